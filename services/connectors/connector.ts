@@ -1,0 +1,31 @@
+import type { Finding, HttpRequest, ProviderResponse, Reading, RenderedRequest, Reply } from '../contract/provider.ts';
+
+export interface Call {
+  /** The provider key. */
+  ref: string;
+  /** On the `performance.now()` clock. No byte may leave after it, and the call returns by then. */
+  deadline: number;
+  traceparent: string | null;
+}
+
+export interface SendCall extends Call {
+  /** Neither a provider key nor `idempotent` would make a resend safe, so no reused connection may be risked. */
+  unprotected: boolean;
+}
+
+export interface LookupCall extends Call {
+  /** When the first send began, in milliseconds since the epoch. */
+  firstSentAt: number;
+  /** The reply that made the intent pending, if one did. */
+  accepted: ProviderResponse | null;
+}
+
+/** All contact with one provider. It never retries and never follows a redirect. */
+export interface Connector {
+  send(request: RenderedRequest, call: SendCall): Promise<Reply>;
+  /** Serves an action's `lookup` and `require`. */
+  read?(request: HttpRequest, call: Call): Promise<Reading>;
+  /** Present when the spec has `ownLookup`. */
+  lookup?(request: RenderedRequest, call: LookupCall): Promise<Finding>;
+  close(): Promise<void>;
+}

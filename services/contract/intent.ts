@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import { AnyJson } from './json.ts';
+import { Problem } from './problem.ts';
+import { SubmittedReceipt } from './receipt.ts';
+
+export const bodyBytesMax = 1024 * 1024;
+export const nestingDepthMax = 64;
+export const waitSecondsMax = 60;
+
+/** Models fill unused optional members with null, so null means absent throughout. */
+export const IntentRequest = z.strictObject({
+  action: z.string().min(1).max(200),
+  params: AnyJson.describe("An object that fits the action's schema."),
+  flow: z.string().max(200).nullish().describe("Ties one task's intents together."),
+  reason: z.string().max(4000).nullish().describe('For reviewers and the trail.'),
+  expires_at: z.iso.datetime({ offset: true }).nullish().describe("Can only shorten the action's expires_after."),
+  retry_of: z.string().max(200).nullish().describe('The receipt, ended with no effect, to try anew.'),
+  repeat_of: z.string().max(200).nullish().describe('The succeeded receipt whose effect is wanted once more.'),
+  dry_run: z.boolean().nullish(),
+});
+export type IntentRequest = z.infer<typeof IntentRequest>;
+
+export const DryRun = z.object({ dry_run: z.literal(true), would: z.union([SubmittedReceipt, Problem]) });
+export type DryRun = z.infer<typeof DryRun>;

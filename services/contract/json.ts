@@ -1,0 +1,17 @@
+import { z } from 'zod';
+
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [member: string]: Json };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** An RFC 6901 pointer. */
+export function pointerTo(path: readonly PropertyKey[]): string {
+  return path.map((part) => `/${String(part).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+}
+
+/** For values that came out of a JSON parser: they are not walked or copied again. */
+export const AnyJson = z.unknown() as z.ZodType<Json>;
+export const AnyJsonObject = z.record(z.string(), AnyJson);

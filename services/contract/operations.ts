@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { AnyJson, AnyJsonObject } from './json.ts';
+import { Guarantee } from './receipt.ts';
+
+const Note = z.string().max(4000);
+
+export const NoteRequest = z.strictObject({ note: Note.nullish() });
+export type NoteRequest = z.infer<typeof NoteRequest>;
+
+export const ResolveRequest = z.strictObject({
+  outcome: z.enum(['succeeded', 'failed', 'resend']),
+  note: Note.regex(/\S/, 'Say how you know.'),
+  result: AnyJson.optional(),
+});
+export type ResolveRequest = z.infer<typeof ResolveRequest>;
+
+export const PauseRequest = z.strictObject({
+  action: z.string().min(1).max(200).nullish().describe('A name, or a pattern such as payments.*'),
+  agent: z.string().min(1).max(200).nullish(),
+  connector: z.string().min(1).max(200).nullish(),
+  note: Note.regex(/\S/, 'Say why.'),
+});
+export type PauseRequest = z.infer<typeof PauseRequest>;
+
+export const Pause = z.object({
+  id: z.string(),
+  action: z.string().nullable(),
+  agent: z.string().nullable(),
+  connector: z.string().nullable(),
+  tenant: z.string().nullable(),
+  note: z.string(),
+  created_by: z.string(),
+  created_at: z.string(),
+});
+export type Pause = z.infer<typeof Pause>;
+
+export const PauseList = z.object({ data: z.array(Pause) });
+export type PauseList = z.infer<typeof PauseList>;
+
+export const ActionSummary = z.object({
+  action: z.string(),
+  tool: z.string(),
+  description: z.string(),
+  params: AnyJsonObject,
+  key: z.union([z.array(z.string()), z.literal('all')]),
+  cosmetic: z.array(z.string()),
+  guarantee: Guarantee,
+});
+export type ActionSummary = z.infer<typeof ActionSummary>;
+
+export const ActionList = z.object({ data: z.array(ActionSummary) });
+export type ActionList = z.infer<typeof ActionList>;
+
+/** One fault in a workspace. `file` is relative to the workspace; `line` and `column` count from 1. */
+export const LoadError = z.object({ file: z.string(), line: z.int(), column: z.int(), message: z.string() });
+export type LoadError = z.infer<typeof LoadError>;
+
+export const ServiceStatus = z.object({
+  policy: z.string(),
+  loaded_at: z.string(),
+  load_error: z.array(LoadError).nullable(),
+  version: z.string(),
+  storage: z.enum(['embedded', 'postgres', 'postgres+redis']),
+  principal: z.object({ id: z.string(), role: z.string(), groups: z.array(z.string()), tenant: z.string().nullable() }),
+  backlog: z.object({
+    held: z.int(),
+    queued: z.int(),
+    running: z.int(),
+    unknown: z.int(),
+    overdue_seconds: z.number().describe('How long the intent that has been due longest has waited.'),
+  }),
+});
+export type ServiceStatus = z.infer<typeof ServiceStatus>;

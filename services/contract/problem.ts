@@ -1,0 +1,76 @@
+import { z } from 'zod';
+import { AnyJson } from './json.ts';
+import { Next, Receipt } from './receipt.ts';
+
+/** Every refusal: its HTTP status, its RFC 9457 title, and what an agent does about it. */
+export const problemKinds = {
+  malformed_request: { status: 400, title: 'Malformed request', do: 'revise' },
+  unauthenticated: { status: 401, title: 'Unauthenticated', do: 'stop' },
+  forbidden: { status: 403, title: 'Forbidden', do: 'stop' },
+  policy_denied: { status: 403, title: 'Denied by policy', do: 'stop' },
+  limit_exceeded: { status: 403, title: 'Limit exceeded', do: 'stop' },
+  repeat_denied: { status: 403, title: 'Repeat denied', do: 'stop' },
+  unknown_action: { status: 404, title: 'Unknown action', do: 'revise' },
+  not_found: { status: 404, title: 'Not found', do: 'revise' },
+  intent_conflict: { status: 409, title: 'Another intent holds this key', do: 'revise' },
+  intent_in_progress: { status: 409, title: 'The intent is in progress', do: 'wait' },
+  prerequisite_missing: { status: 409, title: 'A prerequisite is missing', do: 'revise' },
+  already_decided: { status: 409, title: 'Already decided', do: 'stop' },
+  too_large: { status: 413, title: 'Request too large', do: 'revise' },
+  invalid_params: { status: 422, title: 'Invalid params', do: 'revise' },
+  invalid_reference: { status: 422, title: 'Invalid reference', do: 'revise' },
+  idempotency_key_reused: { status: 422, title: 'Idempotency-Key reused', do: 'revise' },
+  too_many_tries: { status: 429, title: 'Too many tries', do: 'escalate' },
+  unavailable: { status: 503, title: 'Unavailable', do: 'retry' },
+} as const satisfies Record<string, { status: number; title: string; do: Next['do'] }>;
+
+export type ProblemCode = keyof typeof problemKinds;
+export const ProblemCode = z.enum(Object.keys(problemKinds) as [ProblemCode, ...ProblemCode[]]);
+
+export const FieldError = z.object({ pointer: z.string(), detail: z.string() });
+export type FieldError = z.infer<typeof FieldError>;
+
+export const Difference = z.object({ pointer: z.string(), recorded: AnyJson, submitted: AnyJson });
+export type Difference = z.infer<typeof Difference>;
+
+export const LimitReport = z.object({
+  id: z.string(),
+  max: z.number(),
+  used: z.number(),
+  left: z.number(),
+  requested: z.number(),
+  more_at: z.string().nullable().describe('The earliest time at which the window gives some back.'),
+});
+export type LimitReport = z.infer<typeof LimitReport>;
+
+export const Problem = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  code: ProblemCode,
+  detail: z.string(),
+  next: Next,
+  errors: z.array(FieldError).optional(),
+  diff: z.array(Difference).optional(),
+  receipt: Receipt.optional(),
+  limit: LimitReport.optional(),
+  retry_after: z.int().optional().describe('Seconds, as in the Retry-After header.'),
+});
+export type Problem = z.infer<typeof Problem>;
+
+export type ProblemExtras = Partial<Pick<Problem, 'next' | 'errors' | 'diff' | 'receipt' | 'limit' | 'retry_after'>>;
+
+const advice: Record<Next['do'], string> = {
+  revise: 'Nothing was done for this request. Correct it and send it again.',
+  stop: 'Nothing was done for this request. Do not send it again or work around the refusal; tell the user why.',
+  wait: 'Nothing was done for this request. Wait for the receipt to become final.',
+  retry: 'Send the same request again in a moment. That is safe: it cannot take effect twice.',
+  escalate: 'Nothing was done for this request. Stop trying, and hand it to a person.',
+  continue: 'Carry on.',
+};
+
+export function problem(code: ProblemCode, detail: string, extras: ProblemExtras = {}): Problem {
+  const { status, title, do: move } = problemKinds[code];
+  const next = { do: move, message: advice[move] };
+  return { type: `urn:intentd:problem:${code}`, title, status, code, detail, next, ...extras };
+}

@@ -1,0 +1,149 @@
+import { z } from 'zod';
+import { AnyJson, AnyJsonObject } from './json.ts';
+
+export const Status = z.enum([
+  'held',
+  'queued',
+  'running',
+  'unknown',
+  'succeeded',
+  'failed',
+  'denied',
+  'rejected',
+  'canceled',
+  'expired',
+]);
+export type Status = z.infer<typeof Status>;
+
+export const Guarantee = z.enum(['provider_key', 'transaction', 'idempotent', 'lookup', 'at_most_once']);
+export type Guarantee = z.infer<typeof Guarantee>;
+
+export const Next = z.object({
+  do: z.enum(['wait', 'escalate', 'continue', 'revise', 'retry', 'stop']),
+  message: z.string(),
+  with: z.object({ retry_of: z.string().optional(), repeat_of: z.string().optional() }).optional(),
+});
+export type Next = z.infer<typeof Next>;
+
+export const Attempt = z.object({
+  kind: z.enum(['send', 'lookup', 'require']),
+  outcome: z
+    .enum(['succeeded', 'pending', 'failed', 'retry', 'uncertain', 'found', 'absent', 'inconclusive'])
+    .nullable()
+    .describe('Null while the attempt is under way.'),
+  detail: z.string(),
+  started_at: z.string(),
+  finished_at: z.string().nullable(),
+});
+export type Attempt = z.infer<typeof Attempt>;
+
+export const Review = z.object({
+  rule: z.string().describe('The rule or limit that asks for it, or "repeat", or "rejected-before".'),
+  reason: z.string(),
+  reviewers: z.array(z.string()).describe('Operator groups. Empty: any operator.'),
+  approved_by: z.string().nullable(),
+});
+export type Review = z.infer<typeof Review>;
+
+export const Decision = z.object({
+  effect: z.enum(['allow', 'review', 'deny']),
+  rules: z.array(z.string()),
+  policy: z.string().describe('The hash of the workspace that decided.'),
+  decided_by: z.array(z.string()),
+  reviews: z.array(Review).optional(),
+});
+export type Decision = z.infer<typeof Decision>;
+
+export const ReceiptError = z.object({ code: z.string(), message: z.string(), response: AnyJson.optional() });
+export type ReceiptError = z.infer<typeof ReceiptError>;
+
+export const Receipt = z.object({
+  id: z.string(),
+  action: z.string(),
+  key: z.string(),
+  ref: z.string().nullable().describe('The provider key. Null for an intent denied at admission.'),
+  status: Status,
+  final: z.boolean(),
+  agent: z.string(),
+  tenant: z.string(),
+  connector: z.string(),
+  flow: z.string().nullable(),
+  reason: z.string().nullable(),
+  params: AnyJsonObject.nullable(),
+  result: AnyJson,
+  error: ReceiptError.nullable(),
+  guarantee: Guarantee,
+  decision: Decision,
+  attempts: z.array(Attempt),
+  next: Next,
+  follows: z.string().nullable(),
+  followed_by: z.string().nullable(),
+  overturned: z.boolean(),
+  erased: z.boolean(),
+  expires_at: z.string(),
+  created_at: z.string(),
+  updated_at: z.string(),
+});
+export type Receipt = z.infer<typeof Receipt>;
+
+export const Repair = z.object({ pointer: z.string(), detail: z.string() });
+export type Repair = z.infer<typeof Repair>;
+
+/** The receipt as `POST /v1/intents` gives it. */
+export const SubmittedReceipt = Receipt.extend({
+  replayed: z.boolean(),
+  ignored: z.array(z.string()),
+  repairs: z.array(Repair),
+});
+export type SubmittedReceipt = z.infer<typeof SubmittedReceipt>;
+
+export const ReceiptPage = z.object({ data: z.array(Receipt), next_cursor: z.string().nullable() });
+export type ReceiptPage = z.infer<typeof ReceiptPage>;
+
+export const ReceiptFilter = z.strictObject({
+  status: z.array(Status).optional().describe('In a query string, separated by commas.'),
+  action: z.string().optional(),
+  connector: z.string().optional(),
+  flow: z.string().optional(),
+  agent: z.string().optional(),
+  since: z.iso.datetime({ offset: true }).optional(),
+  about: z.string().optional().describe("A key field's value."),
+  limit: z.int().min(1).max(500).optional(),
+  cursor: z.string().optional(),
+});
+export type ReceiptFilter = z.infer<typeof ReceiptFilter>;
+
+export const EventType = z.enum([
+  'admitted',
+  'replayed',
+  'conflict',
+  'held',
+  'approved',
+  'rejected',
+  'denied',
+  'canceled',
+  'expired',
+  'paused',
+  'attempt_started',
+  'attempt_finished',
+  'late_reply',
+  'overturned',
+  'unknown',
+  'resolved',
+  'erased',
+  'rekeyed',
+]);
+export type EventType = z.infer<typeof EventType>;
+
+export const TrailEvent = z.object({
+  type: EventType,
+  at: z.string(),
+  actor: z.string().nullable().describe('The principal. Null for intentd itself.'),
+  status: Status.nullable().describe('The status that the event left. Null when it could not change it.'),
+  data: AnyJsonObject.describe('Facts that erasure keeps.'),
+  content: AnyJsonObject.nullable().describe('Notes, diffs and provider replies. Null once erased.'),
+});
+export type TrailEvent = z.infer<typeof TrailEvent>;
+
+export const Trail = z.object({ data: z.array(TrailEvent) });
+export type Trail = z.infer<typeof Trail>;

@@ -1,0 +1,190 @@
+import type { Json, JsonObject } from '../contract/json.ts';
+import type { FieldError } from '../contract/problem.ts';
+import type { HttpRequest, ProviderResponse, RenderedRequest } from '../contract/provider.ts';
+import type { Guarantee, Repair, Status } from '../contract/receipt.ts';
+
+/** A workspace once it is checked and compiled. Every function in it is pure and never throws. */
+export interface Catalog {
+  hash: string;
+  actions: ReadonlyMap<string, Action>;
+  principals: ReadonlyMap<string, Principal>;
+  /** By the token's SHA-256, in lowercase hex. */
+  principalsByToken: ReadonlyMap<string, Principal>;
+  connectors: ReadonlyMap<string, ConnectorSpec>;
+  limits: readonly Limit[];
+  notify: readonly NotifyTarget[];
+}
+
+export interface Principal {
+  id: string;
+  role: 'agent' | 'operator' | 'viewer';
+  groups: readonly string[];
+  /** Null: all tenants. An agent always has one. */
+  tenant: string | null;
+}
+
+export interface Agent {
+  id: string;
+  groups: readonly string[];
+  tenant: string;
+}
+
+export type Needs = Record<string, { params: JsonObject | null; result: Json }>;
+
+/** What expressions see. It is never changed once made, so conversions of its parts may be cached. */
+export interface Scope {
+  params: JsonObject;
+  action: string;
+  agent: Agent;
+  flow: string | null;
+  /** Milliseconds since the epoch. */
+  now: number;
+  needs: Needs;
+  ref?: string;
+  response?: ProviderResponse;
+  accepted?: ProviderResponse | null;
+}
+
+/** `pointer` names the parameter at fault (`/params/order_id`) when the error is the agent's to correct. */
+export type Evaluated<T> = { ok: true; value: T } | { ok: false; error: string; pointer?: string };
+export type Expression<T> = (scope: Scope) => Evaluated<T>;
+
+export interface PreparedParams {
+  /** Repaired, in NFC, normalized and with defaults, as far as that went, even when there are errors. */
+  params: JsonObject;
+  repairs: Repair[];
+  errors: FieldError[];
+}
+
+export interface Action {
+  name: string;
+  /** The name with `_` for `.`; unique in the workspace. */
+  tool: string;
+  description: string;
+  /** The JSON Schema to show callers: closed objects say so, and `normalize` is left out. */
+  schema: JsonObject;
+  /** Leaves its argument unchanged. Pointers start with `/params`. */
+  prepare(params: Json): PreparedParams;
+  /** Repairs and normalizes without adding defaults or validating: for the key values that a `needs` gives. */
+  normalize(params: JsonObject): JsonObject;
+  /** Dotted paths. */
+  key: readonly string[] | 'all';
+  cosmetic: readonly string[];
+  sensitive: readonly string[];
+  keySpace: string;
+  /** All that decides which key a request gets. Equal for the actions of one key space. */
+  keyDefinition: JsonObject;
+  scope: 'tenant' | 'agent' | 'flow';
+  /** Null: forever. */
+  rememberMs: number | null;
+  retainMs: number | null;
+  repeat: 'deny' | 'review' | 'allow';
+  expiresAfterMs: number;
+  needs: readonly Need[];
+  /** Those that name this action, sorted by id. */
+  rules: readonly Rule[];
+  limits: readonly Limit[];
+  execution: Execution;
+  guarantee: Guarantee;
+  /** Where it is declared, for messages. */
+  source: { file: string; line: number };
+}
+
+export interface Need {
+  name: string;
+  action: string;
+  /** The other action's key fields, shaped like its params. */
+  key: Expression<JsonObject>;
+}
+
+/** Whom a rule or a limit is for. Both null: every agent. Otherwise an agent in either list. */
+export interface Audience {
+  agents: readonly string[] | null;
+  groups: readonly string[] | null;
+}
+
+export interface Rule extends Audience {
+  id: string;
+  effect: 'allow' | 'deny' | 'review';
+  when: Expression<boolean> | null;
+  reviewers: readonly string[];
+  reason: string | null;
+}
+
+export interface Limit extends Audience {
+  id: string;
+  /** A hash of all that decides what is counted: id, actions, audience, `when`, `per`, `sum` and `window`. */
+  signature: string;
+  /** Names, with patterns expanded. */
+  actions: readonly string[];
+  when: Expression<boolean> | null;
+  per: readonly Expression<Json>[];
+  /** Null: each intent counts one. */
+  sum: Expression<number> | null;
+  max: Expression<number>;
+  /** Null: forever. */
+  windowMs: number | null;
+  effect: 'deny' | 'review';
+  reviewers: readonly string[];
+  reason: string | null;
+}
+
+export interface Execution {
+  connector: ConnectorSpec;
+  render: Expression<RenderedRequest>;
+  /** Null: the response's body. */
+  result: Expression<Json> | null;
+  idempotent: boolean;
+  /** Those of the four `*_when` conditions that are set, in the order in which they apply. */
+  overrides: readonly { outcome: 'uncertain' | 'pending' | 'retry' | 'failed'; when: Expression<boolean> }[];
+  lookup: Lookup | null;
+  require: readonly Requirement[];
+}
+
+export interface Lookup {
+  request: Expression<HttpRequest>;
+  found: Expression<boolean>;
+  failed: Expression<boolean> | null;
+  absent: Expression<boolean> | null;
+  absentAfterMs: number;
+  /** Null: the response's body. */
+  result: Expression<Json> | null;
+  first: boolean;
+}
+
+export interface Requirement {
+  request: Expression<HttpRequest>;
+  expect: Expression<boolean>;
+  reason: string;
+}
+
+export interface ConnectorSpec {
+  name: string;
+  type: 'http' | 'stripe' | 'smtp' | 'resend' | 'webhook' | 'sql' | 'mcp' | 'module';
+  timeoutMs: number;
+  concurrency: number;
+  retry: { attempts: number; firstMs: number; maxMs: number };
+  rate: { count: number; perMs: number } | null;
+  /** How long the provider deduplicates by `ref`: Infinity in a shared transaction, null when it does not. */
+  keyWindowMs: number | null;
+  /** Set when the connector can look an effect up by itself. `absentAfterMs` is null if it never proves absence. */
+  ownLookup: { absentAfterMs: number | null } | null;
+  /** A hash of the settings, as written, that say which provider and account is reached and how the key is sent. */
+  target: string;
+  /** Changes whenever the connector must be opened anew. */
+  revision: string;
+  /** As written, with `env` filled in. Null in a role that reads no secrets. */
+  settings: JsonObject | null;
+  /** The values that came from `env`, to be kept out of whatever is recorded. */
+  secrets: readonly string[];
+}
+
+export type NoticeEvent = Exclude<Status, 'queued' | 'running'> | 'overturned';
+
+export interface NotifyTarget {
+  /** A hash of the URL as written, so it is the same in every role and outlasts edits of the list. */
+  id: string;
+  on: readonly NoticeEvent[];
+  /** Null in a role that reads no secrets. */
+  endpoint: { url: string; secret: string | null } | null;
+}
