@@ -1,0 +1,72 @@
+/** What a terminal would obey or hide: controls (C0, DEL, C1), bidi and other format marks, line separators. */
+const unprintable = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
+
+/** Keeps a row on one line of a wide terminal. The whole value is in the single view and in --json. */
+const cellCharactersMax = 60;
+
+export type Cell = string | number | boolean | null | undefined;
+
+function escaped(character: string): string {
+  if (character === '\n') return '\\n';
+  if (character === '\t') return '\\t';
+  const units = character.split('');
+  return units.map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`).join('');
+}
+
+/** One line of inert text: whatever is unprintable, a newline too, is shown as its JSON escape. */
+export function plain(text: string): string {
+  return text.replace(unprintable, escaped);
+}
+
+/** Like `plain`, for text of our own that has several lines. */
+export function plainLines(text: string): string {
+  return text.split('\n').map(plain).join('\n');
+}
+
+function shown(cell: Cell): string {
+  return cell === null || cell === undefined || cell === '' ? '-' : plain(String(cell));
+}
+
+function widthOf(text: string): number {
+  return [...text].length;
+}
+
+function aligned(rows: readonly (readonly string[])[]): string {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [column, text] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, widthOf(text));
+  }
+  const padded = (text: string, column: number) => text + ' '.repeat((widths[column] ?? 0) - widthOf(text));
+  return rows.map((row) => row.map(padded).join('  ').trimEnd()).join('\n');
+}
+
+/** Cuts a value that agents wrote, and so can be of any length, to fit a table. */
+export function clipped(text: string): string {
+  const characters = [...text.slice(0, 2 * cellCharactersMax + 2)];
+  return characters.length > cellCharactersMax ? `${characters.slice(0, cellCharactersMax - 1).join('')}…` : text;
+}
+
+/** Aligned columns under their headings. An empty cell reads "-". */
+export function table(headings: readonly string[], rows: readonly (readonly Cell[])[]): string {
+  return aligned([headings.map((heading) => heading.toUpperCase()), ...rows.map((row) => row.map(shown))]);
+}
+
+/** One label and value a line. Those with no value are left out. */
+export function fields(pairs: readonly (readonly [label: string, value: Cell])[]): string {
+  const present = pairs.filter(([, value]) => value !== null && value !== undefined && value !== '');
+  return aligned(present.map(([label, value]) => [label, shown(value)]));
+}
+
+export function print(text: string): void {
+  process.stdout.write(`${plainLines(text)}\n`);
+}
+
+/** For remarks beside the data, so that stdout can be piped. */
+export function warn(text: string): void {
+  process.stderr.write(`${plainLines(text)}\n`);
+}
+
+/** The escapes that `print` adds are JSON's own, so the text parses back to the same value. */
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, 2));
+}
