@@ -1,0 +1,74 @@
+// Builds services/ into dist/. Plain JavaScript, since it runs before anything is compiled.
+import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = fileURLToPath(new URL('..', import.meta.url));
+const services = join(root, 'services');
+const dist = join(root, 'dist');
+const stampPath = join(dist, '.sources');
+const isAsset = (file) => /\.(sql|html|css|js|svg|yaml)$/.test(file);
+
+function filesUnder(folder) {
+  if (!fs.existsSync(folder)) return [];
+  return fs
+    .readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(folder, join(entry.parentPath, entry.name)))
+    .sort();
+}
+
+function outputsOf(source) {
+  if (isAsset(source)) return [source];
+  if (!source.endsWith('.ts') || source.endsWith('.d.ts')) return [];
+  return ['.js', '.d.ts'].map((extension) => source.replace(/\.ts$/, extension));
+}
+
+/** By content: file times say little after a checkout or a copy. */
+function fingerprint(sources) {
+  const hash = createHash('sha256');
+  for (const file of ['tsconfig.json', 'package.json', ...sources.map((source) => join('services', source))]) {
+    hash.update(`${file}\0`).update(fs.readFileSync(join(root, file)));
+  }
+  return hash.digest('hex');
+}
+
+/** Runs a command with its output on stderr, which leaves stdout to the program that follows. */
+export async function succeeds(command, args) {
+  const child = spawn(command, args, { cwd: root, stdio: ['ignore', 2, 2] });
+  const [code] = await once(child, 'exit');
+  return code === 0;
+}
+
+/** Writes over dist/ instead of emptying it first, so that a running server keeps its files. */
+export async function build({ checkTypes }) {
+  const sources = filesUnder(services);
+  const stamp = fingerprint(sources);
+  fs.rmSync(stampPath, { force: true });
+  const compiler = join(root, 'node_modules/typescript/bin/tsc');
+  const compiled = await succeeds(process.execPath, [compiler, ...(checkTypes ? [] : ['--noCheck'])]);
+
+  for (const asset of sources.filter(isAsset)) {
+    fs.mkdirSync(dirname(join(dist, asset)), { recursive: true });
+    fs.copyFileSync(join(services, asset), join(dist, asset));
+  }
+  const wanted = new Set(sources.flatMap(outputsOf));
+  for (const file of filesUnder(dist)) if (!wanted.has(file)) fs.rmSync(join(dist, file));
+  const main = join(dist, 'cli/main.js');
+  if (fs.existsSync(main)) fs.chmodSync(main, 0o755);
+  if (compiled) fs.writeFileSync(stampPath, stamp);
+  return compiled;
+}
+
+/** Leaves types unchecked, for speed: `npm run build` checks them. */
+export async function buildIfStale() {
+  const sources = filesUnder(services);
+  const fresh =
+    fs.existsSync(stampPath) &&
+    fs.readFileSync(stampPath, 'utf8') === fingerprint(sources) &&
+    sources.flatMap(outputsOf).every((file) => fs.existsSync(join(dist, file)));
+  return fresh || build({ checkTypes: false });
+}

@@ -1,0 +1,44 @@
+import { accessSync, constants, existsSync, readdirSync, realpathSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function find(names: string[], elsewhere: string[] = []): string | undefined {
+  const folders = [...(process.env.PATH ?? '').split(delimiter).filter(Boolean), ...elsewhere];
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isExecutable);
+}
+
+/** Debian keeps the server's programs off the PATH, in a folder for each major version. */
+function debianPostgresFolders(): string[] {
+  const root = '/usr/lib/postgresql';
+  const versions = existsSync(root) ? readdirSync(root) : [];
+  return versions.sort((a, b) => Number(b) - Number(a)).map((version) => join(root, version, 'bin'));
+}
+
+export const postgresPath = find(['postgres'], debianPostgresFolders());
+export const initdbPath = postgresPath && join(dirname(realpathSync(postgresPath)), 'initdb');
+export const redisPath = find(['redis-server', 'valkey-server'], ['/usr/bin']);
+export const chromiumPath = find(['chromium', 'chromium-browser', 'google-chrome'], ['/usr/bin']);
+
+export const hasPostgres = postgresPath !== undefined;
+export const hasRedis = redisPath !== undefined;
+export const hasChromium = chromiumPath !== undefined;
+
+/** Says which tests cannot run here, or throws where they all must. */
+export function reportMissingPrograms(): void {
+  const missing = Object.entries({ postgresql: hasPostgres, 'redis-server': hasRedis, chromium: hasChromium })
+    .filter(([, found]) => !found)
+    .map(([name]) => name);
+  if (missing.length === 0) return;
+  const problem = `Not installed: ${missing.join(', ')}. On Debian: apt-get install ${missing.join(' ')}`;
+  if (process.env.INTENTD_REQUIRE_PROGRAMS === '1') throw new Error(`INTENTD_REQUIRE_PROGRAMS=1. ${problem}`);
+  const rule = '!'.repeat(100);
+  console.warn(`\n${rule}\nTESTS ARE SKIPPED. ${problem}\n${rule}\n`);
+}
