@@ -1,0 +1,31 @@
+import { brotliDecompressSync, unzipSync } from 'node:zlib';
+import type { Json } from '../../contract/json.ts';
+import { parseExactJson } from '../exact-json.ts';
+
+/** Room for a page of 100 large objects, and small enough for every attempt in flight to hold one. */
+export const replyBytesMax = 4 * 1024 * 1024;
+
+const looksLikeJson = /^\s*[{[]/;
+
+/** JSON where it is JSON, else text, and null when empty. Undefined when it cannot be unpacked within the bound. */
+export function decodeBody(bytes: Buffer, headers: Record<string, string>): Json | undefined {
+  if (bytes.length === 0) return null;
+  const plain = unpack(bytes, headers['content-encoding']);
+  if (plain === undefined) return undefined;
+  const hasBom = plain[0] === 0xef && plain[1] === 0xbb && plain[2] === 0xbf;
+  const text = plain.toString('utf8', hasBom ? 3 : 0);
+  if (!looksLikeJson.test(text) && !headers['content-type']?.includes('json')) return text;
+  const parsed = parseExactJson(text);
+  return parsed === undefined ? text : parsed;
+}
+
+/** Compression is never asked for, but some providers apply it anyway. */
+function unpack(bytes: Buffer, encoding: string | undefined): Buffer | undefined {
+  try {
+    if (encoding === 'gzip' || encoding === 'deflate') return unzipSync(bytes, { maxOutputLength: replyBytesMax });
+    if (encoding === 'br') return brotliDecompressSync(bytes, { maxOutputLength: replyBytesMax });
+    return bytes;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import type { HttpRequest } from '../../contract/provider.ts';
+import type { ConnectorSpec } from '../../kernel/catalog.ts';
+import { conceal } from '../conceal.ts';
+import type { Call, Connector } from '../connector.ts';
+import { settingsOf, wrongKindOfRequest } from '../settings.ts';
+import { Endpoint, type Extras, HeaderValues, HttpUrl } from './endpoint.ts';
+import type { Exchange } from './exchange.ts';
+import { AccessTokens, ClientCredentials } from './oauth.ts';
+import { readingOf, replyOf } from './outcome.ts';
+
+const Settings = z.object({
+  url: HttpUrl,
+  headers: HeaderValues,
+  idempotency: z
+    .object({
+      header: z.string().toLowerCase().default('idempotency-key'),
+      final: z.array(z.number()).default([402]),
+    })
+    .optional(),
+  auth: ClientCredentials.optional(),
+});
+
+export function open(spec: ConnectorSpec): Connector {
+  const { url, headers, idempotency, auth } = settingsOf(spec, Settings);
+  const endpoint = new Endpoint(url, headers, spec.timeoutMs);
+  const tokens = auth === undefined ? null : new AccessTokens(auth, spec.timeoutMs);
+  const final = idempotency?.final ?? null;
+
+  /** `stale`: a token kept from earlier was refused, so the next attempt, with a new one, may pass. */
+  async function withToken(source: AccessTokens, request: HttpRequest, call: Call, extras: Extras) {
+    const grant = await source.get(call.deadline);
+    if ('error' in grant) return { exchange: { kind: 'unsent', detail: grant.error } as Exchange, stale: false };
+    const authorized = { ...extras, headers: { ...extras.headers, authorization: `Bearer ${grant.token}` } };
+    const exchange = await endpoint.exchange(request, call, authorized);
+    if (exchange.kind !== 'answered') return { exchange, stale: false };
+    exchange.response = conceal(exchange.response, source.secrets);
+    if (exchange.response.status !== 401) return { exchange, stale: false };
+    source.refused(grant.token);
+    return { exchange, stale: !grant.isNew };
+  }
+
+  return {
+    async send(request, call) {
+      if (!('http' in request)) return wrongKindOfRequest;
+      const extras = { fresh: call.unprotected, headers: idempotency && { [idempotency.header]: call.ref } };
+      if (tokens === null) return replyOf(await endpoint.exchange(request.http, call, extras), final);
+      const { exchange, stale } = await withToken(tokens, request.http, call, extras);
+      const reply = replyOf(exchange, final);
+      return stale ? { outcome: 'retry', detail: '401, access token refused', response: reply.response } : reply;
+    },
+
+    // No provider key: the provider would answer a read with the reply that it stored for the send.
+    async read(request, call) {
+      if (tokens === null) return readingOf(await endpoint.exchange(request, call));
+      const first = await withToken(tokens, request, call, {});
+      return readingOf((first.stale ? await withToken(tokens, request, call, {}) : first).exchange);
+    },
+
+    async close() {
+      await Promise.all([endpoint.close(), tokens?.close()]);
+    },
+  };
+}
