@@ -1,0 +1,20 @@
+import { jsonSchema, type ToolSet, tool } from 'ai';
+import { loadTools, type ToolOptions } from './toolset.ts';
+
+export type { ToolOptions };
+
+/** Tools for the Vercel AI SDK. The schema is shown and not enforced here: intentd repairs a model's slips. */
+export async function intentdTools(options: ToolOptions): Promise<ToolSet> {
+  const tools = await loadTools(options);
+  return Object.fromEntries(
+    tools.map(({ name, description, inputSchema, strict, call }) => [
+      name,
+      tool({
+        description,
+        inputSchema: jsonSchema(inputSchema),
+        strict,
+        execute: (args, { abortSignal }) => call(args, abortSignal),
+      }),
+    ]),
+  );
+}

@@ -1,0 +1,78 @@
+import type { JsonObject } from '../contract/json.ts';
+import type { Problem } from '../contract/problem.ts';
+import {
+  actionTool,
+  getReceiptTool,
+  intentOfCall,
+  listReceiptsTool,
+  queryOfCall,
+  type ToolDefinition,
+  toolWaitSeconds,
+  waitOfCall,
+} from '../contract/tool.ts';
+import { agentCalls, type Intent } from './agent.ts';
+import type { Reply } from './reply.ts';
+import { strictSchema } from './strict-schema.ts';
+import { type CallOptions, type ClientOptions, createTransport } from './transport.ts';
+
+export interface ToolOptions extends ClientOptions {
+  /** The names of the actions to offer. Default: all that the token may use. */
+  actions?: readonly string[];
+  /** Set on every intent, whatever the model says. */
+  flow?: string;
+  /** Seconds for which a call waits for its receipt to end. Default 25, at most 60. */
+  wait?: number;
+  /** Offer schemas for strict tool calling, wherever it can express the action's params. */
+  strict?: boolean;
+}
+
+export interface BoundTool extends ToolDefinition {
+  strict: boolean;
+  /** Gives the receipt or the problem. Both tell the model what to do next, which a thrown error would not. */
+  call(args: unknown, signal: AbortSignal | undefined): Promise<object>;
+}
+
+function refusal(problem: Problem): Error {
+  return new Error(`intentd did not list its actions: ${problem.detail}`, { cause: problem });
+}
+
+/** What each adapter wraps: a tool for each action, and the two that read receipts. */
+export async function loadTools(options: ToolOptions): Promise<BoundTool[]> {
+  const { flow, wait = toolWaitSeconds } = options;
+  const send = createTransport(options);
+  const client = agentCalls<Record<string, object>>(send);
+  const listed = await client.actions();
+  if (listed.problem) throw refusal(listed.problem);
+
+  const usable = listed.data.data.map(({ action }) => action);
+  const missing = options.actions?.filter((name) => !usable.includes(name)) ?? [];
+  if (missing.length > 0) {
+    throw new Error(`This token may not use ${missing.join(', ')}. It may use: ${usable.join(', ') || 'nothing'}.`);
+  }
+
+  function bind(tool: ToolDefinition, act: (args: JsonObject, options: CallOptions) => Promise<Reply<object>>) {
+    const strict = options.strict ? strictSchema(tool.inputSchema) : null;
+    const call: BoundTool['call'] = async (args, signal) => {
+      if (typeof args !== 'object' || args === null || Array.isArray(args)) {
+        throw new TypeError(`The arguments of ${tool.name} must be a JSON object.`);
+      }
+      const reply = await act(args as JsonObject, { signal });
+      return reply.problem ?? reply.data;
+    };
+    return { ...tool, inputSchema: strict ?? tool.inputSchema, strict: strict !== null, call };
+  }
+
+  const offered = listed.data.data.filter(({ action }) => options.actions?.includes(action) ?? true);
+  return [
+    ...offered.map((action) =>
+      bind(actionTool(action), (args, call) => {
+        const intent = { ...intentOfCall(action.action, args), ...(flow === undefined ? {} : { flow }) };
+        return client.submit(intent as Intent, { ...call, wait });
+      }),
+    ),
+    bind(getReceiptTool, (args, call) => client.receipt(String(args.id ?? ''), { ...call, wait: waitOfCall(args) })),
+    bind(listReceiptsTool, (args, call) =>
+      send({ ...call, method: 'GET', path: '/v1/receipts', query: queryOfCall(args) }),
+    ),
+  ];
+}

@@ -1,0 +1,166 @@
+import type { Problem } from '../contract/problem.ts';
+import { notAnId, type Reply, UnexpectedReply, unavailable } from './reply.ts';
+
+export interface ClientOptions {
+  /** Such as http://127.0.0.1:8470. It may end in a path prefix. */
+  url: string | URL;
+  token: string;
+  /** How long a call goes on retrying before it gives `unavailable`. Default 60 000. */
+  retryForMs?: number;
+  /** How long one request may take, beyond what it asked the server to `wait`. Default 15 000. */
+  timeoutMs?: number;
+  fetch?: typeof fetch;
+}
+
+export interface CallOptions {
+  /** Aborting rejects with the signal's reason. It ends the waiting; it does not cancel the intent. */
+  signal?: AbortSignal | undefined;
+}
+
+export interface WaitOptions extends CallOptions {
+  /** Seconds, at most 60, for which the server may hold its reply until the receipt is final, held or unknown. */
+  wait?: number | undefined;
+}
+
+export interface Call<T> extends WaitOptions {
+  method: 'GET' | 'POST' | 'DELETE';
+  /** `{id}` stands for `id`. */
+  path: string;
+  id?: string;
+  query?: Record<string, string | number | readonly string[] | undefined>;
+  headers?: Record<string, string>;
+  body?: unknown;
+  /** For a call that is not safe to send blindly twice: finds out what became of it. Undefined: it did not arrive. */
+  recover?: () => Promise<Reply<T> | undefined>;
+}
+
+export type Transport = <T>(call: Call<T>) => Promise<Reply<T>>;
+
+/** Long enough to outlast a restart or a database failover. */
+const retryForMsDefault = 60_000;
+const timeoutMsDefault = 15_000;
+const backoffMsFirst = 100;
+const backoffMsMax = 5_000;
+const waitSecondsMax = 60;
+
+/** What a proxy says while intentd is out of reach. intentd's own 429 comes as a problem, and is not retried. */
+const passingStatuses = new Set([408, 429, 500, 502, 503, 504]);
+
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = () => {
+      clearTimeout(timer);
+      reject(signal?.reason);
+    };
+    const timer = setTimeout(() => {
+      signal?.removeEventListener('abort', abort);
+      resolve();
+    }, ms);
+    signal?.addEventListener('abort', abort, { once: true });
+  });
+}
+
+export function backoffMs(round: number): number {
+  return Math.min(backoffMsFirst * 2 ** round, backoffMsMax) * (0.5 + Math.random() / 2);
+}
+
+/** JSON.stringify would write null, which for an optional amount would bring in its default. */
+function refuseNonFinite(name: string, value: unknown): unknown {
+  if (typeof value !== 'number' || Number.isFinite(value)) return value;
+  throw new TypeError(`"${name}" is ${value}, which JSON cannot hold.`);
+}
+
+function parsed(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === 'object' && value !== null ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function isProblem(body: object | undefined): body is Problem {
+  return body !== undefined && 'type' in body && String(body.type).startsWith('urn:intentd:problem:');
+}
+
+function causeOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  if (error.cause !== undefined) return causeOf(error.cause);
+  return error.message || ('code' in error ? String(error.code) : error.name);
+}
+
+function baseOf(url: string | URL): string {
+  const base = URL.canParse(String(url)) ? new URL(url) : null;
+  if (!base || !/^https?:$/.test(base.protocol) || base.username || base.password || base.search) {
+    throw new TypeError('The URL of intentd must look like http://127.0.0.1:8470, with no user or query.');
+  }
+  return base.origin + base.pathname.replace(/\/$/, '');
+}
+
+export function createTransport(options: ClientOptions): Transport {
+  const { retryForMs = retryForMsDefault, timeoutMs = timeoutMsDefault } = options;
+  const base = baseOf(options.url);
+  const token = typeof options.token === 'string' ? options.token.trim() : '';
+  if (!/^[!-~]+$/.test(token)) throw new TypeError('The token is missing, or holds more than printable ASCII.');
+  if (!(retryForMs >= 0 && timeoutMs > 0)) throw new TypeError('retryForMs and timeoutMs are counts of milliseconds.');
+
+  async function exchange<T>(url: string, init: RequestInit, call: Call<T>, limitMs: number): Promise<Reply<T>> {
+    const controller = new AbortController();
+    const abort = () => controller.abort();
+    const timer = setTimeout(() => controller.abort(new Error(`no reply in ${limitMs} ms`)), limitMs);
+    call.signal?.addEventListener('abort', abort);
+    let response: Response;
+    let text: string;
+    try {
+      response = await (options.fetch ?? fetch)(url, { ...init, signal: controller.signal });
+      text = await response.text();
+    } catch (error) {
+      call.signal?.throwIfAborted();
+      return { problem: unavailable(`intentd at ${base} did not answer: ${causeOf(error)}`) };
+    } finally {
+      clearTimeout(timer);
+      call.signal?.removeEventListener('abort', abort);
+    }
+    const body = parsed(text);
+    if (response.status === 204) return { data: null as T };
+    if (response.ok && body) return { data: body as T };
+    if (isProblem(body)) return { problem: body };
+    if (!passingStatuses.has(response.status)) throw new UnexpectedReply(call.method, url, response.status);
+    const problem = unavailable(`intentd at ${base} is out of reach: status ${response.status}`);
+    const seconds = Number(response.headers.get('retry-after'));
+    return { problem: seconds > 0 ? { ...problem, retry_after: Math.ceil(seconds) } : problem };
+  }
+
+  return async <T>(call: Call<T>): Promise<Reply<T>> => {
+    // An id such as ".." would otherwise lead to another route.
+    if (call.id !== undefined && !/^[\w-]{1,200}$/.test(call.id)) return { problem: notAnId(call.id) };
+    const given = Object.entries(call.query ?? {}).filter(([, value]) => value !== undefined);
+    const query = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+    const url = base + call.path.replace('{id}', call.id ?? '') + (given.length > 0 ? `?${query}` : '');
+    const wait = Math.min(Math.ceil(call.wait ?? 0), waitSecondsMax);
+    if (!(wait >= 0)) throw new TypeError('wait is a count of seconds.');
+
+    const headers = new Headers({ ...call.headers, authorization: `Bearer ${token}` });
+    if (wait > 0) headers.set('prefer', `wait=${wait}`);
+    if (call.body !== undefined) headers.set('content-type', 'application/json');
+    // Written once: every retry sends these bytes, whatever the caller has done to its object since.
+    const body = call.body === undefined ? null : JSON.stringify(call.body, refuseNonFinite);
+    const init: RequestInit = { method: call.method, headers, body, redirect: 'manual' };
+
+    let giveUpAt: number | undefined;
+    for (let round = 0; ; round++) {
+      call.signal?.throwIfAborted();
+      const reply = await exchange(url, init, call, wait * 1000 + timeoutMs);
+      if (!reply.problem) return reply;
+      // A refusal of a resent call may only mean that the first one arrived late.
+      if (reply.problem.code !== 'unavailable') return (round > 0 && (await call.recover?.())) || reply;
+      giveUpAt ??= performance.now() + retryForMs;
+      const delayMs = (reply.problem.retry_after ?? 0) * 1000 + backoffMs(round);
+      const last = performance.now() + delayMs > giveUpAt;
+      if (!last) await sleep(delayMs, call.signal);
+      const recovered = await call.recover?.();
+      if (recovered || last) return recovered ?? reply;
+    }
+  };
+}

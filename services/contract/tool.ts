@@ -1,0 +1,116 @@
+// How actions look to a model, over MCP and in the adapters alike. The client loads this file, so it imports only types.
+import type { JsonObject } from './json.ts';
+import type { ActionSummary } from './operations.ts';
+
+/** Under the 30 s after which many MCP clients and proxies give up on a call. */
+export const toolWaitSeconds = 25;
+
+/** Receipts are long, and a model pays for each one that it reads. */
+export const toolPageSize = 20;
+
+export interface ToolDefinition {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
+
+const intentMembers: Record<string, string> = {
+  flow: 'An id that ties together the calls of one task.',
+  reason: 'Why, in a sentence, for the people who review and audit.',
+  retry_of: 'Only when `next.with` offered it: the receipt, ended with no effect, to try anew.',
+  repeat_of: 'Only when the user wants the same effect once more: the receipt of the last time.',
+};
+
+const intentSchema: JsonObject = {
+  type: 'object',
+  description: 'About the call itself. Usually left out.',
+  properties: Object.fromEntries(
+    Object.entries(intentMembers).map(([name, description]) => [name, { type: 'string', description }]),
+  ),
+  additionalProperties: false,
+};
+
+function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function listed(names: readonly string[]): string {
+  return names.map((name) => `\`${name}\``).join(', ');
+}
+
+function identityOf({ key, cosmetic }: ActionSummary): string {
+  if (key !== 'all') return `It is identified by ${listed(key)}: use the real values, and never change them to retry.`;
+  const fields = cosmetic.length > 0 ? `all its fields but ${listed(cosmetic)}` : 'all its fields';
+  return `It is identified by ${fields}: to retry, send exactly the same values.`;
+}
+
+export function actionTool(action: ActionSummary): ToolDefinition {
+  const advice = [
+    identityOf(action),
+    'Calling again is safe, after a timeout or an error too: it returns the first receipt, and nothing happens twice.',
+    "Only the status `succeeded` means that it was done. Do what the reply's `next.message` says.",
+  ];
+  const properties = isObject(action.params.properties) ? action.params.properties : {};
+  return {
+    name: action.tool,
+    description: `${action.description.trim()}\n\n${advice.join(' ')}`.trim(),
+    inputSchema: { ...action.params, type: 'object', properties: { ...properties, _intent: intentSchema } },
+  };
+}
+
+export const getReceiptTool: ToolDefinition = {
+  name: 'get_receipt',
+  description: 'Read the receipt of an earlier call, to learn whether it was done. This changes nothing.',
+  inputSchema: {
+    type: 'object',
+    properties: {
+      id: { type: 'string', description: "The receipt's id, such as rcpt_…" },
+      wait: { type: 'integer', minimum: 0, description: `Seconds to wait for its end, at most ${toolWaitSeconds}.` },
+    },
+    required: ['id'],
+    additionalProperties: false,
+  },
+};
+
+export const listReceiptsTool: ToolDefinition = {
+  name: 'list_receipts',
+  description: 'List your own receipts, newest first, to learn what was already done. This changes nothing.',
+  inputSchema: {
+    type: 'object',
+    properties: {
+      about: { type: 'string', description: 'The value of an identifying field, such as an order id.' },
+      action: { type: 'string', description: "An action's name as receipts give it, such as payments.charge." },
+      status: { type: 'string', description: 'Statuses separated by commas, such as held,unknown.' },
+      flow: { type: 'string' },
+      since: { type: 'string', format: 'date-time' },
+      limit: { type: 'integer', minimum: 1, maximum: 500, description: `Default ${toolPageSize}.` },
+      cursor: { type: 'string', description: 'The `next_cursor` of the page before.' },
+    },
+    additionalProperties: false,
+  },
+};
+
+/**
+ * The body of `POST /v1/intents` for a tool call. Whatever does not belong under `_intent` is passed on under a name
+ * that the envelope's own check refuses, so that it can neither be lost nor stand in for `action` or `params`.
+ */
+export function intentOfCall(action: string, args: JsonObject): JsonObject {
+  const { _intent: about = null, ...params } = args;
+  if (about === null) return { action, params };
+  if (!isObject(about)) return { action, params, '_intent (it must be an object)': about };
+  const members = Object.entries(about)
+    .filter(([, value]) => value !== null && value !== '')
+    .map(([name, value]) => [Object.hasOwn(intentMembers, name) ? name : `_intent.${name}`, value]);
+  return { action, params, ...Object.fromEntries(members) };
+}
+
+/** The query of `GET /v1/receipts` for a call of `list_receipts`. Models fill unused members with null or "". */
+export function queryOfCall(args: JsonObject): Record<string, string> {
+  const given = Object.entries(args).filter(([, value]) => value !== null && value !== '');
+  return { limit: String(toolPageSize), ...Object.fromEntries(given.map(([name, value]) => [name, String(value)])) };
+}
+
+/** The seconds that a call of `get_receipt` waits. */
+export function waitOfCall({ wait }: JsonObject): number {
+  return Math.min(Math.max(Math.floor(Number(wait)) || 0, 0), toolWaitSeconds);
+}
