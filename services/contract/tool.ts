@@ -1,5 +1,5 @@
 // How actions look to a model, over MCP and in the adapters alike. The client loads this file, so it imports only types.
-import type { JsonObject } from './json.ts';
+import type { Json, JsonObject } from './json.ts';
 import type { ActionSummary } from './operations.ts';
 
 /** Under the 30 s after which many MCP clients and proxies give up on a call. */
@@ -90,12 +90,22 @@ export const listReceiptsTool: ToolDefinition = {
   },
 };
 
+/** Models send an object as a JSON string, and "" for nothing. */
+function unquoted(text: string): Json {
+  try {
+    return text === '' ? null : JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 /**
  * The body of `POST /v1/intents` for a tool call. Whatever does not belong under `_intent` is passed on under a name
  * that the envelope's own check refuses, so that it can neither be lost nor stand in for `action` or `params`.
  */
 export function intentOfCall(action: string, args: JsonObject): JsonObject {
-  const { _intent: about = null, ...params } = args;
+  const { _intent: sent = null, ...params } = args;
+  const about = typeof sent === 'string' ? unquoted(sent) : sent;
   if (about === null) return { action, params };
   if (!isObject(about)) return { action, params, '_intent (it must be an object)': about };
   const members = Object.entries(about)

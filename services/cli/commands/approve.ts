@@ -1,0 +1,6 @@
+import type { Command } from 'commander';
+import { registerVerdict } from '../remote/verdict.ts';
+
+export function registerApprove(program: Command): void {
+  registerVerdict(program, 'approve', 'approved', 'let held intents go ahead');
+}

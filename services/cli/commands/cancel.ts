@@ -1,0 +1,6 @@
+import type { Command } from 'commander';
+import { registerVerdict } from '../remote/verdict.ts';
+
+export function registerCancel(program: Command): void {
+  registerVerdict(program, 'cancel', 'canceled', 'withdraw intents that have had no effect yet');
+}

@@ -1,0 +1,6 @@
+import type { Command } from 'commander';
+import { registerVerdict } from '../remote/verdict.ts';
+
+export function registerReject(program: Command): void {
+  registerVerdict(program, 'reject', 'rejected', 'end held intents with no effect');
+}

@@ -1,0 +1,80 @@
+import type { Command } from 'commander';
+import type { Problem, SubmittedReceipt } from '../../client/index.ts';
+import { Fault } from '../fault.ts';
+import { plain, print, printJson } from '../output.ts';
+import { dataOf, describeProblem, type JsonOption, withClient } from '../remote/connect.ts';
+import { wholeNumber } from '../remote/filter.ts';
+import { receiptView } from '../remote/views.ts';
+
+interface Options extends JsonOption {
+  flow?: string;
+  reason?: string;
+  expiresAt?: string;
+  retryOf?: string;
+  repeatOf?: string;
+  wait: number;
+  dryRun?: boolean;
+}
+
+async function paramsOf(words: readonly string[]): Promise<object> {
+  const [first = ''] = words;
+  if (words.length === 1 && /^(\s*[{[]|@|-$)/.test(first)) {
+    const { readJsonArgument } = await import('../remote/json-argument.ts');
+    const params = await readJsonArgument(first, 'the params');
+    if (typeof params === 'object' && params !== null && !Array.isArray(params)) return params;
+    throw new Fault('The params must be a JSON object.', 2);
+  }
+  // Values stay strings: the service converts them by the action's schema, so "007" is never taken for 7.
+  const params = new Map<string, string>();
+  for (const word of words) {
+    const [, name, value = ''] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
+    if (!name) throw new Fault(`"${plain(word)}" is not name=value. Give such pairs, or one JSON object.`, 2);
+    if (params.has(name)) throw new Fault(`"${plain(name)}" is given twice.`, 2);
+    params.set(name, value);
+  }
+  return Object.fromEntries(params);
+}
+
+function view(receipt: SubmittedReceipt): string {
+  const ignored = receipt.ignored.length > 0 ? ` Ignored: ${plain(receipt.ignored.join(', '))}.` : '';
+  const replay = receipt.replayed ? `This intent was already recorded; nothing new was started.${ignored}\n` : '';
+  return replay + receiptView(receipt);
+}
+
+function judge(answer: SubmittedReceipt | Problem): void {
+  if ('code' in answer) throw new Fault(describeProblem(answer));
+  const isFault = answer.status === 'unknown' || (answer.final && answer.status !== 'succeeded');
+  if (isFault) throw new Fault(`The receipt's status is ${answer.status}.`);
+}
+
+export function registerSubmit(program: Command): void {
+  program
+    .command('submit')
+    .description('send an intent, as an agent, and print its receipt')
+    .argument('<action>', 'such as payments.charge')
+    .argument('[params...]', 'name=value pairs, or one JSON object, @file, or - for stdin')
+    .option('--flow <flow>', "ties one task's intents together")
+    .option('--reason <text>', 'for reviewers and the trail')
+    .option('--expires-at <time>', 'give up on it at this time')
+    .option('--retry-of <id>', 'the receipt, ended with no effect, to try anew')
+    .option('--repeat-of <id>', 'the succeeded receipt whose effect is wanted once more')
+    .option('--wait <seconds>', 'how long to wait for its end', wholeNumber(0, 60), 30)
+    .option('--dry-run', 'print what would happen, and start nothing')
+    .option('--json', 'print JSON')
+    .action((action: string, words: string[], options: Options) =>
+      withClient(async (client) => {
+        const { flow, reason, expiresAt: expires_at, retryOf: retry_of, repeatOf: repeat_of, wait } = options;
+        const intent = { action, params: await paramsOf(words), flow, reason, expires_at, retry_of, repeat_of };
+        if (options.dryRun) {
+          const dryRun = dataOf(await client.dryRun(intent), options);
+          if (options.json) printJson(dryRun);
+          else print(`Dry run: nothing was started.${'code' in dryRun.would ? '' : `\n${view(dryRun.would)}`}`);
+          return judge(dryRun.would);
+        }
+        const receipt = dataOf(await client.submit(intent, { wait }), options);
+        if (options.json) printJson(receipt);
+        else print(view(receipt));
+        judge(receipt);
+      }),
+    );
+}

@@ -1,0 +1,54 @@
+import { type Client, createClient, type Problem, type Reply, UnexpectedReply } from '../../client/index.ts';
+import { Fault } from '../fault.ts';
+import { plain, printJson } from '../output.ts';
+
+const urlDefault = 'http://127.0.0.1:8470';
+
+/** Rides out a hiccup, and still tells a person soon that the service is down. */
+const retryForMs = 3_000;
+
+export interface JsonOption {
+  json?: boolean;
+}
+
+function connect(): Client {
+  const token = process.env.INTENTD_TOKEN;
+  if (!token) {
+    throw new Fault('Set INTENTD_TOKEN. Under `intentd dev`, the tokens are the files in .intentd/tokens/.', 2);
+  }
+  try {
+    return createClient({ url: process.env.INTENTD_URL || urlDefault, token, retryForMs });
+  } catch (error) {
+    throw new Fault(`${(error as Error).message} Check INTENTD_URL and INTENTD_TOKEN.`, 2);
+  }
+}
+
+/** Runs a command against the service that INTENTD_URL and INTENTD_TOKEN name. */
+export async function withClient(act: (client: Client) => Promise<void>): Promise<void> {
+  try {
+    await act(connect());
+  } catch (error) {
+    throw error instanceof UnexpectedReply ? new Fault(error.message) : error;
+  }
+}
+
+export function describeProblem({ code, detail, errors = [], diff = [], receipt, next }: Problem): string {
+  const lines = [
+    `${code}: ${detail}`,
+    ...errors.filter((error) => !detail.includes(error.detail)).map((error) => `  ${error.pointer}: ${error.detail}`),
+    ...diff.map(
+      ({ pointer, recorded, submitted }) =>
+        `  ${pointer}: recorded ${JSON.stringify(recorded)}, submitted ${JSON.stringify(submitted)}`,
+    ),
+    ...(receipt ? [`  receipt: ${receipt.id} (${receipt.status})`] : []),
+    ...(code === 'unavailable' && next.do === 'escalate' ? [`  ${next.message}`] : []),
+  ];
+  return lines.map(plain).join('\n');
+}
+
+/** The reply's data. A problem ends the command; with --json it is also printed, for scripts. */
+export function dataOf<T>(reply: Reply<T>, { json }: JsonOption): T {
+  if (!reply.problem) return reply.data;
+  if (json) printJson(reply.problem);
+  throw new Fault(describeProblem(reply.problem));
+}

@@ -1,0 +1,35 @@
+import type { Problem, Receipt, Reply } from '../../client/index.ts';
+import { Fault } from '../fault.ts';
+import { plain, print, printJson, warn } from '../output.ts';
+import { describeProblem, type JsonOption } from './connect.ts';
+
+/** After one of these, every further call would meet the same. */
+const endsTheRun = new Set(['unavailable', 'unauthenticated']);
+
+/** Changes receipts one by one. A refusal for one does not stop the others, but it makes the exit status 1. */
+export async function changeEach(
+  given: readonly string[],
+  done: string,
+  change: (id: string) => Promise<Reply<Receipt>>,
+  { json }: JsonOption,
+): Promise<void> {
+  const ids = [...new Set(given)];
+  const data: Receipt[] = [];
+  const problems: { id: string; problem: Problem }[] = [];
+  for (const id of ids) {
+    const { data: receipt, problem } = await change(id);
+    if (problem) {
+      problems.push({ id, problem });
+      warn(`${plain(id)}  ${describeProblem(problem)}`);
+      if (endsTheRun.has(problem.code)) break;
+    } else {
+      data.push(receipt);
+      if (!json) print(`${id}  ${done}${receipt.status === done ? '' : `, now ${receipt.status}`}`);
+    }
+  }
+  const untried = ids.slice(data.length + problems.length);
+  if (json) printJson({ data, problems, untried });
+  if (problems.length > 0) {
+    throw new Fault(`${data.length} of ${ids.length} ${done}${untried.length ? `; ${untried.length} not tried` : ''}.`);
+  }
+}

@@ -1,0 +1,87 @@
+import type { Json, Pause, Receipt, TrailEvent } from '../../client/index.ts';
+import { clipped, fields, table } from '../output.ts';
+
+function toTheSecond(time: string): string {
+  return time.replace(/\.\d+/, '');
+}
+
+function asText(value: Json | undefined): string | null {
+  return value === null || value === undefined ? null : JSON.stringify(value);
+}
+
+function asPairs(members: Record<string, Json> | null): string {
+  const pairs = Object.entries(members ?? {}).filter(([, value]) => value !== null);
+  const bare = (value: Json) => typeof value === 'string' && /^[\w.@:/-]+$/.test(value);
+  return pairs.map(([name, value]) => `${name}=${bare(value) ? value : JSON.stringify(value)}`).join(' ');
+}
+
+export function receiptTable(receipts: readonly Receipt[]): string {
+  return table(
+    ['id', 'created', 'status', 'action', 'agent', 'params'],
+    receipts.map(({ id, created_at, status, action, agent, params }) => [
+      id,
+      toTheSecond(created_at),
+      status,
+      action,
+      agent,
+      params ? clipped(asPairs(params)) : '(erased)',
+    ]),
+  );
+}
+
+/** Nothing is clipped here: a reviewer must see all that they approve. */
+export function receiptView(receipt: Receipt): string {
+  const { decision, error, next } = receipt;
+  const reviews = (decision.reviews ?? []).map(({ rule, reason, reviewers, approved_by }): [string, string] => {
+    const state = approved_by ? `approved by ${approved_by}` : `for ${reviewers.join(' or ') || 'any operator'}`;
+    return ['review', `${rule}, ${state}: ${reason}`];
+  });
+  return fields([
+    ['id', receipt.id],
+    ['status', receipt.overturned ? `${receipt.status} (overturned)` : receipt.status],
+    ['action', receipt.action],
+    ['agent', receipt.agent],
+    ['flow', receipt.flow],
+    ['reason', receipt.reason],
+    ['params', receipt.erased ? '(erased)' : asText(receipt.params)],
+    ['result', asText(receipt.result)],
+    ['error', error && `${error.code}: ${error.message}`],
+    ['response', asText(error?.response)],
+    ['decision', [decision.effect, decision.rules.join(', ')].filter(Boolean).join(' by ')],
+    ...reviews,
+    ['guarantee', `${receipt.guarantee}, through ${receipt.connector}`],
+    ['ref', receipt.ref],
+    ['follows', receipt.follows],
+    ['followed by', receipt.followed_by],
+    ['created', toTheSecond(receipt.created_at)],
+    ['next', next.with ? `${next.message} ${JSON.stringify(next.with)}` : next.message],
+  ]);
+}
+
+export function trailTable(events: readonly TrailEvent[]): string {
+  return table(
+    ['at', 'event', 'actor', 'status', 'details'],
+    events.map(({ at, type, actor, status, data, content }) => [
+      toTheSecond(at),
+      type,
+      actor,
+      status,
+      [asPairs(data), asPairs(content)].map(clipped).join(' ').trim(),
+    ]),
+  );
+}
+
+export function pauseTable(pauses: readonly Pause[]): string {
+  return table(
+    ['id', 'since', 'by', 'action', 'agent', 'connector', 'note'],
+    pauses.map(({ id, created_at, created_by, action, agent, connector, note }) => [
+      id,
+      toTheSecond(created_at),
+      created_by,
+      action ?? 'any',
+      agent ?? 'any',
+      connector ?? 'any',
+      note,
+    ]),
+  );
+}
