@@ -1,0 +1,61 @@
+import { EventEmitter } from 'node:events';
+import type { PgPool, PgPoolClient, PgQueryResult } from 'bullmq';
+import type postgres from 'postgres';
+import { queueSchema } from './postgres-schema.ts';
+
+/** What BullMQ sends to set up a connection of its own. Here the database listens on everyone's behalf. */
+const sessionSetup = /^\s*(--.*\n\s*)*(LISTEN\b|SELECT set_config\('application_name')/;
+
+/** The shape of a `pg.Pool` over the ledger's own connections: one driver, and the only way into the embedded database. */
+export class PoolAdapter extends EventEmitter implements PgPool {
+  readonly #sql: postgres.Sql;
+  readonly #clients = new Set<EventEmitter>();
+  readonly #statements = new Map<string, string>();
+
+  constructor(sql: postgres.Sql) {
+    super();
+    this.#sql = sql;
+    // Every lane's producer and worker adds a listener.
+    this.setMaxListeners(0);
+  }
+
+  async query<Row>(text: string, params: readonly unknown[] = []): Promise<PgQueryResult<Row>> {
+    const sql = this.#sql;
+    const values = params.map((value) => value ?? null) as postgres.Serializable[];
+    const [, rows] = await sql.batch([
+      // For this transaction only, in the same round trip. The job table is mostly empty, so the planner would settle on
+      // scanning it, and keep that plan under a backlog.
+      sql`select set_config('search_path', ${queueSchema}, true), set_config('enable_seqscan', 'off', true),
+                 set_config('jit', 'off', true)`,
+      sql.unsafe<Row[]>(this.#statement(text), values, { prepare: true, simple: false }),
+    ]);
+    return { rows, rowCount: rows.count };
+  }
+
+  async connect(): Promise<PgPoolClient> {
+    const client = Object.assign(new EventEmitter(), {
+      query: async <Row>(text: string, params?: readonly unknown[]) =>
+        sessionSetup.test(text) ? { rows: [] } : this.query<Row>(text, params),
+      release: () => void this.#clients.delete(client),
+    });
+    this.#clients.add(client);
+    return client;
+  }
+
+  notify(channel: string, payload: string): void {
+    for (const client of this.#clients) client.emit('notification', { channel, payload });
+  }
+
+  /** The connections are the ledger's to end. */
+  async end(): Promise<void> {}
+
+  /** BullMQ passes JSON as text, which postgres.js would encode a second time. */
+  #statement(text: string): string {
+    let statement = this.#statements.get(text);
+    if (statement === undefined) {
+      statement = text.replace(/(\$\d+)::jsonb(\[\])?/g, '$1::text$2::jsonb$2');
+      this.#statements.set(text, statement);
+    }
+    return statement;
+  }
+}
