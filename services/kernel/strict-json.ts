@@ -119,13 +119,15 @@ function repeated(pointer: string): Problem {
   return problem('malformed_request', `The member ${pointer} is repeated. Send each member once.`, { errors });
 }
 
-function textFault(text: string, what: 'name' | 'text'): string | null {
+/** Why a text cannot be kept as it was sent, or null. */
+export function textFault(text: string, what: 'name' | 'text'): string | null {
   if (isStorable(text)) return null;
   if (text.includes('\0')) return `This ${what} holds a NUL character (\\u0000). Remove it.`;
   return `This ${what} holds half of a surrogate pair. Send the whole character, or remove it.`;
 }
 
-function numberFault(value: number, written: string): string | null {
+/** Why a number cannot be trusted to be the one that was written, or null. */
+export function numberFault(value: number, written = ''): string | null {
   if (!Number.isFinite(value)) return 'This number overflows a 64-bit float; send it as a string.';
   if (Math.abs(value) > Number.MAX_SAFE_INTEGER) {
     return 'An integer of 2^53 or beyond loses digits as a JSON number; send it as a string.';

@@ -1,0 +1,101 @@
+import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
+import type { Action, PreparedParams } from '../../kernel/catalog.ts';
+import { findClosure } from './close.ts';
+import { checkCoherence } from './coherence.ts';
+import { checkDefaults } from './defaults.ts';
+import { type Form, Forms } from './forms.ts';
+import { checkKeywords } from './keywords.ts';
+import { PastBound } from './past-bound.ts';
+import { conform, prepare } from './prepare.ts';
+import { childOf, type SchemaError, SchemaTree } from './tree.ts';
+import { Validator } from './validator.ts';
+
+export type CompiledParams =
+  ({ ok: true } & Pick<Action, 'schema' | 'prepare' | 'normalize'>) | { ok: false; errors: SchemaError[] };
+
+/** Checks an action's `params` schema, and makes the functions that apply it. Leaves its argument unchanged. */
+export function compileParams(schema: unknown): CompiledParams {
+  if (!isJsonObject(schema)) return refuse([], 'The params must be a JSON Schema of type object.');
+  if ((schema.type ?? 'object') !== 'object') return refuse(['type'], 'The params must be of type object.');
+  try {
+    return compile(inNfc({ type: 'object', ...schema }));
+  } catch (error) {
+    return refuse([], `The schema cannot be compiled: ${error instanceof Error ? error.message : error}.`);
+  }
+}
+
+function refuse(path: SchemaError['path'], message: string): CompiledParams {
+  return { ok: false, errors: [{ path, message }] };
+}
+
+/** A copy whose names and choices are in NFC, as params will be, and in which YAML aliases share nothing. */
+function inNfc(schema: JsonObject): JsonObject {
+  const text = JSON.stringify(schema, (name, value: Json) => {
+    if (typeof value === 'number' && !Number.isFinite(value)) throw new Error(`"${name}" is not a finite number`);
+    if (typeof value === 'string') return value.normalize('NFC');
+    if (!isJsonObject(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([member, child]) => [member.normalize('NFC'), child]));
+  });
+  return JSON.parse(text);
+}
+
+function compile(root: JsonObject): CompiledParams {
+  const tree = new SchemaTree(root);
+  const malformed = checkKeywords(tree);
+  if (malformed.length > 0) return { ok: false, errors: malformed };
+
+  const forms = new Forms(tree);
+  const uses = new Map<JsonObject, Form[]>();
+  for (const form of forms.all()) {
+    for (const node of [...form.firm, ...form.conditional]) uses.get(node)?.push(form) ?? uses.set(node, [form]);
+  }
+  const incoherent = checkCoherence(forms, uses);
+  if (incoherent.length > 0) return { ok: false, errors: incoherent };
+
+  const { whole, composed } = findClosure(forms, uses);
+  for (const node of whole) node.additionalProperties = false;
+  delete root.$schema;
+  delete root.$id;
+  const schema = publish(tree, composed);
+  const validator = new Validator(tree);
+  const badDefaults = checkDefaults(forms, validator);
+  if (badDefaults.length > 0) return { ok: false, errors: badDefaults };
+
+  const alternatives = forms.of([root]);
+  return {
+    ok: true,
+    schema,
+    prepare(params): PreparedParams {
+      try {
+        const { value, repairs, errors } = prepare(params, alternatives, validator);
+        return { params: isJsonObject(value) ? value : {}, repairs, errors };
+      } catch (error) {
+        const detail =
+          error instanceof PastBound ? error.message : 'These params cannot be checked against the schema.';
+        return { params: {}, repairs: [], errors: [{ pointer: '/params', detail }] };
+      }
+    },
+    normalize(params) {
+      try {
+        const { value } = conform(params, alternatives, { defaults: false, sort: true });
+        return isJsonObject(value) ? value : params;
+      } catch {
+        return params;
+      }
+    },
+  };
+}
+
+/**
+ * The schema that callers see. Ajv is not given its `unevaluatedProperties`, which it lets a member named
+ * `constructor` past: composed objects are closed by their forms.
+ */
+function publish(tree: SchemaTree, composed: readonly JsonObject[]): JsonObject {
+  const copy = new SchemaTree(structuredClone(tree.root));
+  for (const node of copy.paths.keys()) delete node.normalize;
+  for (const node of composed) {
+    const twin = tree.pathTo(node).reduce<Json | undefined>((at, step) => childOf(at, String(step)), copy.root);
+    if (isJsonObject(twin)) twin.unevaluatedProperties = false;
+  }
+  return copy.root;
+}

@@ -1,0 +1,143 @@
+import { nestingDepthMax } from '../../contract/intent.ts';
+import { type Json, type JsonObject, pointerTo } from '../../contract/json.ts';
+import type { FieldError } from '../../contract/problem.ts';
+import type { Repair } from '../../contract/receipt.ts';
+import { admits, droppedNull, repair, takesType } from '../../kernel/repair.ts';
+import { numberFault, textFault } from '../../kernel/strict-json.ts';
+import { errorsMax, paramsPointer, unknownMember } from './describe.ts';
+import type { Form } from './forms.ts';
+import { childForms, narrow } from './narrow.ts';
+import { fingerprint, marksInRowMax, normalizeText, sorted, toNfc } from './normalize.ts';
+import { PastBound } from './past-bound.ts';
+
+/** The request's own object is one level. */
+const paramsDepthMax = nestingDepthMax - 1;
+/** Every repair is made, but a reply lists no more than this. */
+const repairsListedMax = 100;
+
+const tooManyMarks = `This holds more than ${marksInRowMax} combining marks in a row. Remove them.`;
+
+/** One pass over a value. It makes a copy that is repaired and normalized, and finds the members that are unknown. */
+export class Conforming {
+  readonly repairs: Repair[] = [];
+  readonly errors: FieldError[] = [];
+  values = 0;
+  /** Whether an array was sorted, after which its indexes are no longer the request's. */
+  reordered = false;
+  /** Whether a branch was chosen for an object. The choice may be another for the copy. */
+  chose = false;
+  readonly #path: (string | number)[] = [];
+
+  constructor(private readonly options: { defaults: boolean; sort: boolean }) {}
+
+  value(sent: Json, alternatives: readonly Form[]): Json {
+    this.values++;
+    let value = typeof sent === 'string' ? this.#text(sent, alternatives) : sent;
+    const repaired = repair(value, alternatives, paramsDepthMax - this.#path.length);
+    if (repaired && 'error' in repaired) this.#refuse(repaired.error, repaired.pointer);
+    else if (repaired) {
+      value = repaired.value;
+      this.#note(repaired.detail);
+    }
+    if (typeof value === 'number') {
+      this.#refuse(numberFault(value));
+      return value === 0 ? 0 : value;
+    }
+    if (typeof value !== 'object' || value === null) return value;
+    if (this.#path.length >= paramsDepthMax)
+      throw new PastBound(`The request is nested deeper than ${nestingDepthMax}.`);
+    const live = narrow(alternatives, value);
+    if (Array.isArray(value)) return this.#array(value, live);
+    this.chose ||= alternatives.length > 1;
+    return this.#object(value, live);
+  }
+
+  #text(sent: string, alternatives: readonly Form[]): string {
+    const text = toNfc(sent);
+    this.#refuse(text === null ? tooManyMarks : textFault(text, 'text'));
+    if (text === null) return sent;
+    const steps = sharedSteps(alternatives, 'string');
+    return steps.length === 0 ? text : normalizeText(text, steps);
+  }
+
+  #array(sent: Json[], live: readonly Form[]): Json[] {
+    const items = sent.map((item, index) => {
+      this.#path.push(index);
+      const value = this.value(item, childForms(live, index));
+      this.#path.pop();
+      return value;
+    });
+    if (!this.options.sort || !sharedSteps(live, 'array').includes('sort')) return items;
+    this.reordered = true;
+    return sorted(items);
+  }
+
+  #object(sent: JsonObject, live: readonly Form[]): JsonObject {
+    const copy: JsonObject = {};
+    const [first] = live;
+    for (const sentName of Object.keys(sent)) {
+      const member = sent[sentName];
+      if (member === undefined) continue;
+      this.#path.push(sentName);
+      const name = this.#name(sentName, sent, copy);
+      const alternatives = childForms(live, name);
+      if (first && !first.knows(name) && this.errors.length < errorsMax) this.#refuse(unknownMember(name, first, sent));
+      if (member === null && meansAbsent(name, live, alternatives)) this.#note(droppedNull);
+      else put(copy, name, this.value(member, alternatives));
+      this.#path.pop();
+    }
+    if (!first || !this.options.defaults) return copy;
+    for (const [name, value] of first.defaults) {
+      if (Object.hasOwn(copy, name) || !live.every((form) => isSame(form.defaults.get(name), value))) continue;
+      this.#path.push(name);
+      put(copy, name, this.value(value, childForms(live, name)));
+      this.#path.pop();
+    }
+    return copy;
+  }
+
+  #name(sentName: string, sent: JsonObject, copy: JsonObject): string {
+    const name = toNfc(sentName);
+    this.#refuse(name === null ? tooManyMarks : textFault(name, 'name'));
+    if (name === null || name === sentName) return sentName;
+    if (!Object.hasOwn(sent, name) && !Object.hasOwn(copy, name)) return name;
+    this.#refuse('This member is repeated under another Unicode spelling of its name. Send it once.');
+    return sentName;
+  }
+
+  #note(detail: string): void {
+    if (this.repairs.length >= repairsListedMax) return;
+    this.repairs.push({ pointer: paramsPointer(pointerTo(this.#path)), detail });
+  }
+
+  #refuse(detail: string | null, below = ''): void {
+    if (detail === null || this.errors.length >= errorsMax) return;
+    this.errors.push({ pointer: paramsPointer(pointerTo(this.#path) + below), detail });
+  }
+}
+
+/** In a map, or where null is a value, it may mean "clear this"; only a declared, optional field is dropped. */
+function meansAbsent(name: string, parents: readonly Form[], alternatives: readonly Form[]): boolean {
+  const isOptional = parents.some((form) => form.names.has(name) && !form.required.has(name));
+  return isOptional && !alternatives.some((form) => admits(form, null));
+}
+
+/** None when the alternatives of that type disagree. */
+function sharedSteps(alternatives: readonly Form[], type: 'string' | 'array'): readonly string[] {
+  let steps: readonly string[] | undefined;
+  for (const form of alternatives) {
+    if (!takesType(form, type)) continue;
+    if (steps && steps.join() !== form.steps.join()) return [];
+    steps = form.steps;
+  }
+  return steps ?? [];
+}
+
+function isSame(a: Json | undefined, b: Json): boolean {
+  return a === b || (a !== undefined && fingerprint(a) === fingerprint(b));
+}
+
+function put(object: JsonObject, name: string, value: Json): void {
+  if (name !== '__proto__') object[name] = value;
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+}

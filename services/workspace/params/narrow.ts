@@ -1,0 +1,54 @@
+import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
+import { admits } from '../../kernel/repair.ts';
+import type { Form } from './forms.ts';
+
+/** The alternatives that a value is evidently meant as. Every one that it satisfies is among them. */
+export function narrow(alternatives: readonly Form[], value: Json): readonly Form[] {
+  if (alternatives.length === 1) return alternatives;
+  let live: readonly Form[] = alternatives.filter((form) => admits(form, value));
+  if (!isJsonObject(value)) return live;
+  for (const count of [wrongTags, unknownMembers, missingMembers]) {
+    if (live.length < 2) break;
+    const counts = live.map((form) => count(form, value));
+    const fewest = Math.min(...counts);
+    live = live.filter((_, at) => counts[at] === fewest);
+  }
+  return live;
+}
+
+/** The alternatives for a member or an item, when its parent may be any of `parents`. */
+export function childForms(parents: readonly Form[], step: string | number): readonly Form[] {
+  const [first] = parents;
+  if (first && parents.length === 1) return childOf(first, step);
+  return [...new Set(parents.flatMap((form) => childOf(form, step)))];
+}
+
+function childOf(form: Form, step: string | number): readonly Form[] {
+  if (typeof step === 'number') return form.item(step);
+  return form.knows(step) ? form.member(step) : [];
+}
+
+/** Members such as `kind: card` that name another branch. They are not yet repaired, so spelling is ignored. */
+function wrongTags(form: Form, object: JsonObject): number {
+  let count = 0;
+  for (const name of form.names) {
+    const value = object[name];
+    if (!Object.hasOwn(object, name) || typeof value === 'object') continue;
+    const tag = spelling(value);
+    const fits = ({ choices }: Form) => choices === null || [...choices].some((choice) => spelling(choice) === tag);
+    if (!form.member(name).some(fits)) count++;
+  }
+  return count;
+}
+
+function spelling(value: Json | undefined): string {
+  return String(value).trim().toLowerCase();
+}
+
+function unknownMembers(form: Form, object: JsonObject): number {
+  return Object.keys(object).filter((name) => !form.knows(name)).length;
+}
+
+function missingMembers(form: Form, object: JsonObject): number {
+  return [...form.required].filter((name) => !Object.hasOwn(object, name) && !form.defaults.has(name)).length;
+}

@@ -1,0 +1,121 @@
+import { RE2JS } from '@bufbuild/re2';
+import { Ajv2020, type ErrorObject, type Format } from 'ajv/dist/2020.js';
+import { fullFormats } from 'ajv-formats/dist/formats.js';
+import { isJsonObject, type Json, pointerTo } from '../../contract/json.ts';
+import { fingerprint } from './normalize.ts';
+import { PastBound } from './past-bound.ts';
+import type { SchemaPath, SchemaTree } from './tree.ts';
+
+/** Ajv's list of all faults grows quadratically, so a larger value is told only its first. */
+const valuesForAllFaultsMax = 2000;
+/** Alternatives that recurse can cost twice as much with each level. Honest input stays far below this. */
+const visitsPerValueAndRefMax = 16;
+const visitKeyword = '$visit';
+
+export interface Pattern {
+  test(text: string): boolean;
+}
+
+/** RE2 runs in linear time whatever the agent sends. Throws on what it lacks: lookaround and backreferences. */
+export function compilePattern(source: string): Pattern {
+  const inRe2Spelling = source.replace(/\\(?:u([0-9a-fA-F]{4})|u\{([0-9a-fA-F]+)\}|.)/gs, (all, four, braced) =>
+    (four ?? braced) ? `\\x{${four ?? braced}}` : all,
+  );
+  const compiled = new RE2JS(inRe2Spelling);
+  // Ajv tells patterns apart by their text.
+  return Object.assign({ test: (text: string) => compiled.test(text) }, { toString: () => source });
+}
+
+/** The library's `url` backtracks, its `byte` passes a text if any one line does, and two formats check nothing. */
+export const formats: Record<string, Format> = {
+  ...Object.fromEntries(Object.entries(fullFormats).filter(([, format]) => format !== true)),
+  url: (text) => /^(?:https?|ftp):\/\/[^\s/]\S*$/i.test(text) && URL.canParse(text),
+  byte: (text) => text.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(text),
+};
+
+export function firstDuplicate(items: readonly Json[]): [number, number] | null {
+  const seen = new Map<string, number>();
+  for (const [index, item] of items.entries()) {
+    const print = fingerprint(item);
+    const earlier = seen.get(print);
+    if (earlier !== undefined) return [earlier, index];
+    seen.set(print, index);
+  }
+  return null;
+}
+
+/** In decimal, where 19.99 is a multiple of 0.01. In floating point it is not. */
+function isMultiple(step: number, value: number): boolean {
+  if (Number.isInteger(step) || !Number.isFinite(value)) return value % step === 0;
+  const decimal = (number: number) => {
+    const [mantissa = '', exponent] = number.toExponential().split('e');
+    return {
+      digits: BigInt(mantissa.replace('.', '')),
+      power: Number(exponent) - (mantissa.split('.')[1]?.length ?? 0),
+    };
+  };
+  const [a, b] = [decimal(value), decimal(step)];
+  const scaled = ({ digits, power }: typeof a) => digits * 10n ** BigInt(power - Math.min(a.power, b.power));
+  return scaled(a) % scaled(b) === 0n;
+}
+
+/** Ajv, with every part replaced whose cost an agent could blow up. It marks the tree's `$ref` targets. */
+export class Validator {
+  readonly #quick: Ajv2020;
+  #thorough: Ajv2020 | undefined;
+  #refs = 0;
+  #visitsLeft = 0;
+
+  constructor(private readonly tree: SchemaTree) {
+    for (const node of tree.paths.keys()) {
+      const target = tree.target(node);
+      if (!isJsonObject(target)) continue;
+      target[visitKeyword] = true;
+      this.#refs++;
+    }
+    this.#quick = this.#ajv(false);
+    this.#quick.getSchema('params');
+  }
+
+  /** The faults of a value that is made of `values` values, against the schema at `path`. */
+  faults(value: Json, values: number, path: SchemaPath = []): ErrorObject[] {
+    const first = this.#run(this.#quick, value, values, path);
+    if (first.length === 0 || values > valuesForAllFaultsMax) return first;
+    this.#thorough ??= this.#ajv(true);
+    try {
+      return this.#run(this.#thorough, value, values, path);
+    } catch {
+      return first;
+    }
+  }
+
+  #run(ajv: Ajv2020, value: Json, values: number, path: SchemaPath): ErrorObject[] {
+    const fragment = path.length === 0 ? '' : `#${pointerTo(path).split('/').map(encodeURIComponent).join('/')}`;
+    const validate = ajv.getSchema(`params${fragment}`);
+    if (!validate) throw new Error(`No schema at ${fragment}.`);
+    this.#visitsLeft = values * this.#refs * visitsPerValueAndRefMax;
+    return validate(value) ? [] : (validate.errors ?? []);
+  }
+
+  #ajv(allErrors: boolean): Ajv2020 {
+    const regExp = Object.assign((source: string) => compilePattern(source), { code: 'compilePattern' });
+    // checkKeywords has done the work of strict mode and the meta-schema, with positions.
+    const checked = { strict: false, meta: false, validateSchema: false, logger: false } as const;
+    const ajv = new Ajv2020({ ...checked, allErrors, verbose: true, ownProperties: true, formats, code: { regExp } });
+    ajv.removeKeyword('uniqueItems').addKeyword({
+      keyword: 'uniqueItems',
+      type: 'array',
+      errors: false,
+      validate: (isOn: boolean, items: Json[]) => !isOn || firstDuplicate(items) === null,
+    });
+    ajv.removeKeyword('multipleOf');
+    ajv.addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate: isMultiple });
+    ajv.addKeyword({ keyword: visitKeyword, before: '$ref', errors: false, validate: () => this.#visit() });
+    return ajv.addSchema(this.tree.root, 'params');
+  }
+
+  #visit(): true {
+    if (this.#visitsLeft-- <= 0) throw new PastBound('This is nested too deeply to be checked against its schema.');
+    return true;
+  }
+}
