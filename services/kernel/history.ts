@@ -1,0 +1,117 @@
+import { endedWithNoEffect, isFinal } from './lifecycle.ts';
+import { decisionOf, type IntentRecord } from './record.ts';
+
+export const fruitlessTriesMax = 10;
+export const triesWindowMs = 3_600_000;
+
+/** What admission needs to know of one key. */
+export interface History {
+  /** Newest first: the newest intent, the last success and what came after it, and any that a request names. */
+  intents: readonly IntentRecord[];
+  /** Denials at admission within `triesWindowMs`. They have no place. */
+  denials: readonly IntentRecord[];
+}
+
+export const emptyHistory: History = { intents: [], denials: [] };
+
+export interface Question {
+  agent: string;
+  retryOf: string | null;
+  repeatOf: string | null;
+  isSame(record: IntentRecord): boolean;
+  /** The action's `remember` as it is now. */
+  rememberMs: number | null;
+  now: number;
+}
+
+export type Ruling =
+  | { is: 'replay' | 'conflict' | 'in_progress'; record: IntentRecord }
+  | { is: 'invalid_reference'; detail: string }
+  | Opening;
+
+export interface Opening {
+  is: 'new';
+  place: number;
+  follows: string | null;
+  lastSuccess: number | null;
+  /** The standing success that it would repeat. */
+  repeats: IntentRecord | null;
+  afterRejection: boolean;
+}
+
+/** The key-history table. The first row that fits decides. */
+export function consult({ intents }: History, question: Question): Ruling {
+  const newest = intents[0];
+  const remembered = intents.filter((record) => isRemembered(record, question));
+  const replayOrConflict = (record: IntentRecord): Ruling => ({
+    is: question.isSame(record) ? 'replay' : 'conflict',
+    record,
+  });
+
+  const reference = question.retryOf ?? question.repeatOf;
+  if (reference !== null) {
+    const named = intents.find(({ intent }) => intent.id === reference);
+    if (!named) return { is: 'invalid_reference', detail: 'It names no earlier intent with these key fields.' };
+
+    const follower = intents.find(({ intent }) => intent.follows === reference);
+    if (follower) return replayOrConflict(follower);
+
+    if (named === newest) {
+      const { status } = named.state;
+      if (question.retryOf !== null) {
+        if (endedWithNoEffect(status)) return opening(intents, remembered, reference);
+      } else if (status === 'succeeded') {
+        return opening(intents, remembered, reference);
+      } else if (isFinal(status)) {
+        return { is: 'invalid_reference', detail: `That intent ended ${status}: use retry_of to try it anew.` };
+      } else {
+        return { is: 'in_progress', record: named };
+      }
+    }
+  }
+
+  const standing = remembered.find(({ state }) => !endedWithNoEffect(state.status));
+  if (standing) return replayOrConflict(standing);
+
+  const refused = remembered.find((record) => isSettledRefusal(record, question.agent) && question.isSame(record));
+  if (refused) return { is: 'replay', record: refused };
+
+  return opening(intents, remembered, newest && newest === remembered[0] ? newest.intent.id : null);
+}
+
+function opening(intents: History['intents'], remembered: History['intents'], follows: string | null): Opening {
+  const lastVerdict = remembered.find((record) => record.state.status === 'rejected' || wasApproved(record));
+  return {
+    is: 'new',
+    place: (intents[0]?.intent.place ?? -1) + 1,
+    follows,
+    lastSuccess: intents.find(hasSucceeded)?.intent.place ?? null,
+    repeats: remembered.find(hasSucceeded) ?? null,
+    afterRejection: lastVerdict?.state.status === 'rejected',
+  };
+}
+
+export const hasSucceeded = ({ state }: IntentRecord): boolean => state.status === 'succeeded';
+
+const wasApproved = (record: IntentRecord): boolean =>
+  decisionOf(record).reviews?.every((review) => review.approved_by !== null) ?? false;
+
+const isSettledRefusal = ({ intent, state }: IntentRecord, agent: string): boolean =>
+  state.status === 'failed' || state.status === 'rejected' || (state.status === 'canceled' && intent.agent === agent);
+
+/** The longer of the two spans counts, so that shortening `remember` cannot make the past executable again. */
+function isRemembered({ intent, state }: IntentRecord, { rememberMs, now }: Question): boolean {
+  if (state.finishedAt === null || rememberMs === null || intent.rememberMs === null) return true;
+  return now < state.finishedAt + Math.max(rememberMs, intent.rememberMs);
+}
+
+/** When an agent that has used up its tries under this key may try again. Null: it may now. */
+export function triesResumeAt(history: History, agent: string, now: number): number | null {
+  if (history.intents.length + history.denials.length < fruitlessTriesMax) return null;
+  const fruitless = [...history.intents, ...history.denials]
+    .filter(({ intent, state }) => intent.agent === agent && endedWithNoEffect(state.status))
+    .map(({ intent }) => intent.createdAt + triesWindowMs)
+    .sort((a, b) => b - a);
+  const resumeAt = fruitless[fruitlessTriesMax - 1];
+  return resumeAt !== undefined && resumeAt > now ? resumeAt : null;
+}

@@ -1,0 +1,61 @@
+import type { Status } from '../contract/receipt.ts';
+import type { Change, EventDraft, IntentRecord, State } from './record.ts';
+
+/**
+ * Where each status may lead. `held` and `queued` mean that it is proved that nothing has taken effect, which is why
+ * they alone can be canceled, denied or expire. Any status may become `succeeded`, through late proof.
+ */
+const moves: Record<Status, readonly Status[]> = {
+  held: ['queued', 'rejected', 'canceled', 'expired', 'running', 'succeeded'],
+  queued: ['running', 'held', 'denied', 'canceled', 'expired', 'failed', 'succeeded'],
+  running: ['queued', 'unknown', 'failed', 'succeeded'],
+  unknown: ['queued', 'running', 'failed', 'succeeded'],
+  succeeded: [],
+  failed: ['succeeded'],
+  denied: ['succeeded'],
+  rejected: ['succeeded'],
+  canceled: ['succeeded'],
+  expired: ['succeeded'],
+};
+
+export const isUnsent = (status: Status): boolean => status === 'held' || status === 'queued';
+
+export const isUnderWay = (status: Status): boolean => status === 'queued' || status === 'running';
+
+export const isFinal = (status: Status): boolean => !isUnderWay(status) && status !== 'held' && status !== 'unknown';
+
+export const endedWithNoEffect = (status: Status): boolean => isFinal(status) && status !== 'succeeded';
+
+export type StatePatch = Partial<Omit<State, 'version' | 'updatedAt' | 'finishedAt'>>;
+
+/** The one way to change a state. A move that the table lacks is a bug, so it throws. */
+export function advance(before: IntentRecord, now: number, patch: StatePatch, events: EventDraft[] = []): Change {
+  const from = before.state.status;
+  const to = patch.status ?? from;
+  if (to !== from && !moves[from].includes(to)) throw new Error(`An intent cannot go from ${from} to ${to}.`);
+
+  const state: State = { ...before.state, parkedBy: null, ...patch, version: before.state.version + 1 };
+  // Evidence added to a final receipt leaves the receipt as it was.
+  if (to !== from || !isFinal(from)) state.updatedAt = now;
+  if (to !== from && isFinal(to)) {
+    state.finishedAt = now;
+    state.dueAt = null;
+    state.progress = state.progress.lost?.length ? { lost: state.progress.lost } : {};
+  }
+  return { before, after: { ...before, state }, events, at: now };
+}
+
+/** Ends an intent for which it is proved that nothing has taken effect. */
+export function end(
+  record: IntentRecord,
+  now: number,
+  status: 'denied' | 'rejected' | 'canceled' | 'expired',
+  error: { code: string; message: string },
+  more: { patch?: StatePatch; event?: Omit<EventDraft, 'type'> } = {},
+): Change {
+  const event = { type: status, ...more.event, data: { code: error.code, ...more.event?.data } };
+  return advance(record, now, { status, error, ...more.patch }, [event]);
+}
+
+export const expire = (record: IntentRecord, now: number): Change =>
+  end(record, now, 'expired', { code: 'expired', message: 'Its time ran out before it took effect.' });

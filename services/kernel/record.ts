@@ -1,0 +1,118 @@
+import type { Json, JsonObject } from '../contract/json.ts';
+import type { ProviderResponse, RenderedRequest } from '../contract/provider.ts';
+import type { Attempt, Decision, EventType, Guarantee, ReceiptError, Status } from '../contract/receipt.ts';
+import type { Needs } from './catalog.ts';
+
+/** What the ledger knows of one intent. Times are milliseconds since the epoch, on the database's clock. */
+export interface IntentRecord {
+  intent: Intent;
+  state: State;
+  /** The content of the intents in `intent.needs`. */
+  needs: Needs;
+  followedBy: string | null;
+}
+
+/** Fixed at admission. Only erasure and a rekey ever touch it. */
+export interface Intent {
+  id: string;
+  key: string;
+  /** Its position in the key's history, from 0. Null for a denial at admission. */
+  place: number | null;
+  ref: string | null;
+  follows: string | null;
+  /** The place of the newest success that admission saw under the key. */
+  lastSuccess: number | null;
+  keySpace: string;
+  tenant: string;
+  agent: string;
+  action: string;
+  connector: string;
+  guarantee: Guarantee;
+  flow: string | null;
+  reason: string | null;
+  /** Null once erased. */
+  params: JsonObject | null;
+  fingerprint: string;
+  /** Receipt ids, by the name that the action's `needs` gives them. */
+  needs: Record<string, string> | null;
+  decision: Decision;
+  rememberMs: number | null;
+  traceparent: string | null;
+  createdAt: number;
+  expiresAt: number;
+}
+
+export interface State {
+  /** Every write names the version that it read: this is the fence. */
+  version: number;
+  status: Status;
+  /** When an executor should next look at it. */
+  dueAt: number | null;
+  /** The pause that it waits for. */
+  parkedBy: string | null;
+  /** Null while the decision made at admission stands. */
+  decision: Decision | null;
+  attempts: AttemptRecord[];
+  progress: Progress;
+  /** The bytes of the last send. Not loaded for a final intent. */
+  request: RenderedRequest | null;
+  result: Json;
+  error: ReceiptError | null;
+  overturned: boolean;
+  erased: boolean;
+  updatedAt: number;
+  finishedAt: number | null;
+}
+
+export type AttemptRecord = Pick<Attempt, 'kind' | 'outcome' | 'detail'> & {
+  startedAt: number;
+  finishedAt: number | null;
+};
+
+/** What recovery needs from the attempts so far, so that their list can be cut without loss. */
+export interface Progress {
+  /** Tries counted against the connector's `retry.attempts`. */
+  tries?: number;
+  /** Lookups since the last send. */
+  lookups?: number;
+  firstSentAt?: number;
+  /** The send under way. */
+  open?: Send & { token: string };
+  /** Tokens of sends that were given up on. Their replies may still come. */
+  lost?: string[];
+  /** Stands for every send that may have taken effect. */
+  doubt?: Send & { sends: number; keySpent?: boolean };
+  /** The provider has taken it on and will finish later. */
+  pending?: { target: string; accepted: ProviderResponse | null };
+  /** An operator asked for another send, which gives it a new lifetime. */
+  resend?: { expiresAt: number; target: string | null };
+}
+
+export interface Send {
+  /** No byte of it leaves after this. */
+  deadline: number;
+  /** The `ConnectorSpec.target` that it went to. */
+  target: string;
+  /** How long the provider was said to honour its key, at the time. 0: it carried none. */
+  keyWindowMs: number;
+}
+
+export interface EventDraft {
+  type: EventType;
+  actor?: string;
+  data?: JsonObject;
+  content?: JsonObject;
+}
+
+/** A decision about one intent. It is written only if `before` is still current. */
+export interface Change {
+  before: IntentRecord;
+  after: IntentRecord;
+  events: EventDraft[];
+  at: number;
+}
+
+export const decisionOf = ({ intent, state }: IntentRecord): Decision => state.decision ?? intent.decision;
+
+export const expiryOf = ({ intent, state }: IntentRecord): number =>
+  state.progress.resend?.expiresAt ?? intent.expiresAt;
