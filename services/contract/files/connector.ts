@@ -1,0 +1,113 @@
+import { z } from 'zod';
+import { Duration, DurationOrZero, durationMs, HeaderName, Text } from './values.ts';
+
+/** Timers overflow at 24 days, and a lease this long already keeps a dead executor's intent waiting for a day. */
+const timeoutMsMax = 24 * 3_600_000;
+
+export const ratePattern = /^([1-9]\d{0,8})\/([1-9]\d{0,5})?(ms|s|m|h|d)$/;
+const rateHelp = 'must be a rate such as 25/s, 600/m or 100/10s';
+
+const common = {
+  timeout: Duration.refine((text) => durationMs(text) <= timeoutMsMax, 'must be at most 24h')
+    .default('30s')
+    .describe('One attempt, from connecting to the last byte.'),
+  concurrency: z.int().min(1).default(64).describe('Attempts in flight, for each executor.'),
+  retry: z
+    .strictObject({
+      attempts: z.int().min(1).default(20).describe('Sends in all, the first included.'),
+      first: Duration.default('1s').describe('The first pause. It doubles, with jitter.'),
+      max: Duration.default('10m').describe('The longest pause.'),
+    })
+    .prefault({}),
+  rate: z.string(rateHelp).regex(ratePattern, rateHelp).optional().describe('The most attempts in a span: 25/s.'),
+};
+
+const window = Duration.describe('How long the provider remembers a key.');
+const Headers = z.record(HeaderName, z.string()).optional().describe('Sent with every request.');
+const From = Text.describe('The sender: an address, or Name <address>.');
+const Deduplicates = z.strictObject({ window }).optional().describe('Only where the receiver deduplicates by ref.');
+
+const Http = z.strictObject({
+  type: z.literal('http'),
+  url: Text.describe("The base that each action's path is joined to."),
+  headers: Headers,
+  idempotency: z
+    .strictObject({
+      header: HeaderName.default('Idempotency-Key').describe('Carries ref.'),
+      window,
+      final: z
+        .array(z.int().min(400).max(499))
+        .default([402])
+        .describe('The only refusals that end doubt about an earlier attempt.'),
+    })
+    .optional()
+    .describe('Only where the provider honours a key.'),
+  auth: z
+    .strictObject({
+      type: z.literal('oauth2_client_credentials'),
+      token_url: Text,
+      client_id: Text,
+      client_secret: Text,
+      scope: Text.optional(),
+    })
+    .optional(),
+  ...common,
+});
+
+const Stripe = z.strictObject({
+  type: z.literal('stripe'),
+  secret_key: Text,
+  url: Text.optional().describe("Default: Stripe's API."),
+  api_version: Text.optional().describe('Sent as Stripe-Version.'),
+  account: Text.optional().describe('A connected account, sent as Stripe-Account.'),
+  ...common,
+});
+
+const Resend = z.strictObject({
+  type: z.literal('resend'),
+  api_key: Text,
+  from: From,
+  url: Text.optional().describe("Default: Resend's API."),
+  ...common,
+});
+
+const Smtp = z.strictObject({
+  type: z.literal('smtp'),
+  url: Text.describe('smtp:// or smtps://, with the user and password if any.'),
+  from: From,
+  ...common,
+});
+
+const Webhook = z.strictObject({
+  type: z.literal('webhook'),
+  url: Text,
+  secret: Text.describe('A Standard Webhooks secret: whsec_ and base64.'),
+  idempotency: Deduplicates,
+  ...common,
+});
+
+const Sql = z.strictObject({ type: z.literal('sql'), url: Text.describe('A postgres:// URL.'), ...common });
+
+const Mcp = z.strictObject({
+  type: z.literal('mcp'),
+  url: Text.optional().describe('A streamable HTTP server. Give this or command.'),
+  headers: Headers,
+  command: Text.optional().describe('A stdio server, started in the workspace folder.'),
+  args: z.array(z.string()).optional(),
+  env: z.record(Text, z.string()).optional().describe("The command's environment."),
+  ...common,
+});
+
+const Module = z.strictObject({
+  type: z.literal('module'),
+  path: Text.describe('An ES module inside the workspace that exports execute, and perhaps lookup.'),
+  idempotency: Deduplicates,
+  lookup: z
+    .union([z.boolean(), z.strictObject({ absent_after: DurationOrZero })], 'must be true or { absent_after: 60s }')
+    .optional()
+    .describe('The module exports lookup. With absent_after, it can also prove that there was no effect.'),
+  ...common,
+});
+
+export const ConnectorEntry = z.discriminatedUnion('type', [Http, Stripe, Smtp, Resend, Webhook, Sql, Mcp, Module]);
+export type ConnectorEntry = z.infer<typeof ConnectorEntry>;

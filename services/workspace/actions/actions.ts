@@ -1,0 +1,82 @@
+import { durationMs, durationMsOrNull } from '../../contract/files/values.ts';
+import type { Action } from '../../kernel/catalog.ts';
+import type { Compiler } from '../cel/compiler.ts';
+import { digestOf } from '../digest.ts';
+import type { Connectors } from '../infra/connectors.ts';
+import type { Policies } from '../policies/policies.ts';
+import type { Declarations } from './declaration.ts';
+import { compileExecution, guaranteeOf } from './execution.ts';
+import { checkFields, keyDefinitionOf } from './key.ts';
+import { compileNeeds } from './needs.ts';
+
+/** They stand beside the actions at /mcp. */
+const builtInTools = ['get_receipt', 'list_receipts'];
+
+export function compileActions(
+  declarations: Declarations,
+  connectors: Connectors,
+  policies: Policies,
+  compiler: Compiler,
+): Map<string, Action> {
+  const actions = new Map<string, Action>();
+  const tools = new Map(builtInTools.map((tool) => [tool, 'a built-in tool']));
+  const keySpaces = new Map<string, { action: string; digest: string }>();
+
+  for (const name of declarations.names) {
+    const declaration = declarations.sound.get(name);
+    if (!declaration) continue;
+    const { entry, place, shape, params } = declaration;
+
+    const tool = name.replaceAll('.', '_');
+    const rival = tools.get(tool);
+    if (rival) place.at('action').error(`As a tool this action is named ${tool}, and so is ${rival}. Rename it.`);
+    tools.set(tool, `"${name}"`);
+
+    checkFields(entry, shape, place);
+    const keySpace = entry.key_space ?? name;
+    const keyDefinition = keyDefinitionOf(entry, shape);
+    const digest = digestOf(keyDefinition);
+    const first = keySpaces.get(keySpace) ?? { action: name, digest };
+    keySpaces.set(keySpace, first);
+    if (first.digest !== digest) {
+      place
+        .at(entry.key_space ? 'key_space' : 'key')
+        .error(
+          `This action shares the key space "${keySpace}" with ${first.action}, so both need the same scope and ` +
+            'key fields, with the same types, normalize, defaults and letter case in enums.',
+        );
+    }
+
+    const needs = compileNeeds(declaration, declarations, compiler);
+    const execution = compileExecution(declaration, connectors, compiler);
+    if (!execution) continue;
+    const { file, line } = place.at('action').position();
+    const action: Action = {
+      name,
+      tool,
+      description: entry.description.trim(),
+      schema: params.schema,
+      prepare: params.prepare,
+      normalize: params.normalize,
+      // Sorted, so that the order in the file cannot reach a key.
+      key: entry.key === 'all' ? 'all' : entry.key.toSorted(),
+      cosmetic: entry.cosmetic,
+      sensitive: entry.sensitive,
+      keySpace,
+      keyDefinition,
+      scope: entry.scope,
+      rememberMs: durationMsOrNull(entry.remember),
+      retainMs: durationMsOrNull(entry.retain),
+      repeat: entry.repeat,
+      expiresAfterMs: durationMs(entry.expires_after),
+      needs,
+      rules: policies.rulesByAction.get(name) ?? [],
+      limits: policies.limits.filter((limit) => limit.actions.includes(name)),
+      execution,
+      guarantee: guaranteeOf(execution),
+      source: { file, line },
+    };
+    actions.set(name, Object.freeze(action));
+  }
+  return actions;
+}

@@ -1,0 +1,61 @@
+import { ActionFile } from '../../contract/files/action.ts';
+import type { Action } from '../../kernel/catalog.ts';
+import type { ActionShapes } from '../cel/compiler.ts';
+import { anyShape, objectShape, type Shape, shapeOfSchema } from '../cel/shape.ts';
+import { conform } from '../files/conform.ts';
+import type { Place } from '../files/place.ts';
+import { compileParams } from '../params/compile.ts';
+
+/** An action file whose own shape and params are sound. What it says of other files is not checked yet. */
+export interface Declaration {
+  entry: ActionFile;
+  place: Place;
+  shape: Shape;
+  params: Pick<Action, 'schema' | 'prepare' | 'normalize'>;
+}
+
+export interface Declarations {
+  sound: ReadonlyMap<string, Declaration>;
+  /** With those of faulty files, so that one fault is not echoed by every rule that names the action. */
+  names: readonly string[];
+  /** False when some file's action could not even be named: any name may be that one. */
+  complete: boolean;
+}
+
+export function declareActions(files: readonly (Place | null)[]): Declarations {
+  const sound = new Map<string, Declaration>();
+  const named = new Map<string, Place>();
+  let complete = true;
+  for (const place of files) {
+    const name = place?.at('action').value;
+    const entry = place && conform(ActionFile, place);
+    if (!place || typeof name !== 'string') {
+      complete = false;
+      continue;
+    }
+    const earlier = named.get(name);
+    if (earlier) {
+      place.at('action').error(`The action "${name}" is already declared at ${earlier}.`);
+      continue;
+    }
+    named.set(name, place.at('action'));
+    const schema = ActionFile.shape.params.safeParse(place.at('params').value).data;
+    const params = schema && compileParams(schema);
+    if (params?.ok === false) for (const { path, message } of params.errors) place.at('params', ...path).error(message);
+    if (entry && params?.ok) sound.set(name, { entry, place, shape: shapeOfSchema(entry.params), params });
+  }
+  return { sound, names: [...named.keys()].sort(), complete };
+}
+
+/** What `params` and `needs` are in each action's expressions. */
+export function shapesOf({ sound }: Declarations): Map<string, ActionShapes> {
+  const shapes = new Map<string, ActionShapes>();
+  for (const [name, { entry, shape }] of sound) {
+    const needs = Object.entries(entry.needs).map(([need, { action }]) => [
+      need,
+      objectShape({ params: sound.get(action)?.shape ?? anyShape, result: anyShape }),
+    ]);
+    shapes.set(name, { params: shape, needs: objectShape(Object.fromEntries(needs)) });
+  }
+  return shapes;
+}

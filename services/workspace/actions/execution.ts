@@ -1,0 +1,114 @@
+import type { ExecuteEntry, LookupEntry } from '../../contract/files/action.ts';
+import { durationMs } from '../../contract/files/values.ts';
+import type { Json } from '../../contract/json.ts';
+import type { Guarantee } from '../../contract/receipt.ts';
+import type { ConnectorSpec, Execution, Expression, Lookup } from '../../kernel/catalog.ts';
+import { didYouMean } from '../../kernel/suggest.ts';
+import type { Compiler, Setting } from '../cel/compiler.ts';
+import type { Place } from '../files/place.ts';
+import type { Connectors } from '../infra/connectors.ts';
+import { compileHttp } from '../templates/http.ts';
+import { compileRequest, requestKeys } from '../templates/request.ts';
+import { type Context, compileTree, sealed } from '../templates/template.ts';
+import type { Declaration } from './declaration.ts';
+
+/** Long enough for a request that was still on its way at its deadline to have landed. */
+const absentAfterDefault = '60s';
+
+const overrideOrder = ['uncertain', 'pending', 'retry', 'failed'] as const;
+
+type ContextAt = (stage: Setting['stage']) => Context;
+
+function compileCondition(source: string | boolean | undefined, place: Place, { compiler, actions, stage }: Context) {
+  return source === undefined ? null : compiler.condition(source, place, { actions, stage });
+}
+
+function compileResult(value: Json | undefined, place: Place, context: Context): Expression<Json> | null {
+  if (value === undefined) return null;
+  if (typeof value === 'string' && /^response\.\S+$/.test(value)) {
+    place.error(`This is plain text, not a template. Did you mean "\${${value}}"?`);
+  }
+  const render = compileTree(value, place, context);
+  return sealed((scope) => render(scope) ?? null);
+}
+
+function compileLookup(entry: LookupEntry, place: Place, at: ContextAt, reserved: readonly string[]): Lookup | null {
+  if (entry.absent_after !== undefined && entry.absent === undefined) {
+    place.at('absent_after').error('"absent_after" does nothing without "absent".', 'name');
+  }
+  const condition = (name: 'found' | 'failed' | 'absent') =>
+    compileCondition(entry[name], place.at(name), at('lookupReply'));
+  const found = condition('found');
+  const rest = {
+    request: sealed(compileHttp(entry.request, place.at('request'), at('lookupRequest'), reserved)),
+    failed: condition('failed'),
+    absent: condition('absent'),
+    absentAfterMs: durationMs(entry.absent_after ?? absentAfterDefault),
+    result: compileResult(entry.result, place.at('result'), at('lookupReply')),
+    first: entry.first,
+  };
+  return found && { found, ...rest };
+}
+
+function checkFit(execute: ExecuteEntry, place: Place, { name, type, ownLookup }: ConnectorSpec): void {
+  const wanted = requestKeys[type];
+  const about = `The connector "${name}" is of type ${type}`;
+  const strays = [...new Set(Object.values(requestKeys))].filter((key) => key !== wanted && execute[key] !== undefined);
+  for (const key of strays) place.at(key).error(`${about}, which takes "${wanted}", not "${key}".`, 'name');
+  if (strays.length === 0 && execute[wanted] === undefined) place.error(`${about}, so "${wanted}" is needed here.`);
+  for (const key of ['lookup', 'require'] as const) {
+    if (wanted === 'request' || place.at(key).value === undefined) continue;
+    place.at(key).error(`${about}. "${key}" works only on http and stripe connectors.`, 'name');
+  }
+  if (type === 'stripe' && execute.request) {
+    if (execute.request.json !== undefined)
+      place.at('request', 'json').error('Stripe takes "form", not "json".', 'name');
+    if (execute.request.method !== 'POST') place.at('request', 'method').error('Stripe honours a key only on POST.');
+  }
+  if (execute.pending_when !== undefined && !execute.lookup && !ownLookup) {
+    place.at('pending_when').warn('Without a lookup, nothing can tell how a pending intent ends.');
+  }
+}
+
+export function compileExecution(
+  declaration: Declaration,
+  connectors: Connectors,
+  compiler: Compiler,
+): Execution | null {
+  const { execute, action } = declaration.entry;
+  const place = declaration.place.at('execute');
+  const connector = connectors.specs.get(execute.connector);
+  if (connector) checkFit(execute, place, connector);
+  else if (connectors.names && !connectors.names.includes(execute.connector)) {
+    const help = didYouMean(execute.connector, connectors.names);
+    place.at('connector').error(`There is no connector "${execute.connector}" in infra/intentd.yaml.${help}`);
+  }
+
+  const at: ContextAt = (stage) => ({ compiler, actions: [action], stage });
+  const reserved = connectors.headers.get(execute.connector) ?? [];
+  const compiled = {
+    render: sealed(compileRequest(execute, place, at('request'), reserved)),
+    result: compileResult(execute.result, place.at('result'), at('reply')),
+    idempotent: execute.idempotent,
+    overrides: overrideOrder.flatMap((outcome) => {
+      const when = compileCondition(execute[`${outcome}_when`], place.at(`${outcome}_when`), at('reply'));
+      return when ? [{ outcome, when }] : [];
+    }),
+    lookup: execute.lookup ? compileLookup(execute.lookup, place.at('lookup'), at, reserved) : null,
+    require: execute.require.flatMap((entry, index) => {
+      const request = sealed(
+        compileHttp(entry.request, place.at('require', index, 'request'), at('request'), reserved),
+      );
+      const expect = compileCondition(entry.expect, place.at('require', index, 'expect'), at('reply'));
+      return expect ? [{ request, expect, reason: entry.reason ?? `This does not hold: ${entry.expect}` }] : [];
+    }),
+  };
+  return connector ? { connector, ...compiled } : null;
+}
+
+export function guaranteeOf({ connector, idempotent, lookup }: Execution): Guarantee {
+  if (connector.type === 'sql') return 'transaction';
+  if (connector.keyWindowMs !== null) return 'provider_key';
+  if (idempotent) return 'idempotent';
+  return lookup || connector.ownLookup ? 'lookup' : 'at_most_once';
+}

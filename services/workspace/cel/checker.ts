@@ -1,0 +1,83 @@
+import type { ASTNode, Environment } from '@marcbachmann/cel-js';
+import { library, offsetOf, summaryOf } from './library.ts';
+import { checkNames, type Fault, type Variables } from './names.ts';
+import type { Shape } from './shape.ts';
+
+/** `type` is `dyn` when only a run can tell. */
+export type Checked = { type: string; faults: Fault[] };
+
+const celTypes: Record<Shape['type'], string> = {
+  string: 'string',
+  integer: 'int',
+  number: 'double',
+  boolean: 'bool',
+  timestamp: 'google.protobuf.Timestamp',
+  array: 'list',
+  object: 'map',
+  null: 'null',
+  any: 'dyn',
+};
+
+function environmentOf(variables: Variables, numbers: 'typed' | 'dyn'): Environment {
+  const environment = library.clone();
+  function declare(shape: Shape, path: string): string {
+    if (shape.nullable || (numbers === 'dyn' && (shape.type === 'integer' || shape.type === 'number'))) return 'dyn';
+    if (shape.type === 'array') return `list<${shape.rest ? declare(shape.rest, `${path}.item`) : 'dyn'}>`;
+    if (shape.type !== 'object') return celTypes[shape.type];
+    if (shape.rest) return `map<string, ${shape.fields.size === 0 ? declare(shape.rest, `${path}.value`) : 'dyn'}>`;
+    const fields = [...shape.fields].map(([name, field], index) => [name, declare(field, `${path}.${index}`)]);
+    environment.registerType(path, { fields: Object.fromEntries(fields) });
+    return path;
+  }
+  for (const [name, shape] of variables) environment.registerVariable(name, declare(shape, `object.${name}`));
+  return environment;
+}
+
+function explain(error: unknown): string {
+  const summary = summaryOf(error)
+    .replace(/\bobject\.[\w.]*\w/g, 'object')
+    .replaceAll('google.protobuf.', '');
+  const presence = /[!=]= null|null [!=]=| in object/.test(summary);
+  const help = presence ? ' To ask whether an optional field was sent, write has(params.field).' : '';
+  return `The types do not fit: ${summary}.${help}`;
+}
+
+/** Checks expressions against one set of variables. */
+export class Checker {
+  readonly variables: Variables;
+  readonly #checked = new Map<string, Checked>();
+  #typed: Environment | undefined;
+  #lenient: Environment | undefined;
+
+  constructor(variables: Variables) {
+    this.variables = variables;
+  }
+
+  check(source: string, tree: ASTNode): Checked {
+    let checked = this.#checked.get(source);
+    if (!checked) {
+      checked = this.#check(source, tree);
+      this.#checked.set(source, checked);
+    }
+    return checked;
+  }
+
+  #check(source: string, tree: ASTNode): Checked {
+    const { faults, shape } = checkNames(tree, this.variables);
+    if (faults.length > 0) return { type: 'dyn', faults };
+    if (tree.op === 'id' || tree.op === '.') {
+      // Most templates only select a member. Its shape says all, and no environment has to be built.
+      if (shape.type !== 'any') return { type: celTypes[shape.type], faults };
+    }
+    this.#typed ??= environmentOf(this.variables, 'typed');
+    let result = this.#typed.check(source);
+    // `price in [5, 10]` and `params.?price.orValue(0)` mix ints with doubles where no overload can be added.
+    if (result.error && /\bint\b/.test(result.error.summary) && /\bdouble\b/.test(result.error.summary)) {
+      this.#lenient ??= environmentOf(this.variables, 'dyn');
+      result = this.#lenient.check(source);
+    }
+    if (result.error)
+      return { type: 'dyn', faults: [{ message: explain(result.error), offset: offsetOf(result.error) }] };
+    return { type: (result.type ?? 'dyn').replace(/^object\..*|^map<.*/, 'map').replace(/^list<.*/, 'list'), faults };
+  }
+}

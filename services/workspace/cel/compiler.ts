@@ -1,0 +1,162 @@
+import type { ASTNode, ParseResult } from '@marcbachmann/cel-js';
+import { type Json, pointerTo } from '../../contract/json.ts';
+import type { Evaluated, Expression, Scope } from '../../kernel/catalog.ts';
+import type { Place } from '../files/place.ts';
+import { Checker } from './checker.ts';
+import { offsetOf, parseProgram, parseTree, summaryOf } from './library.ts';
+import { anyShape, objectShape, plainShape, type Shape } from './shape.ts';
+import { pathOf } from './tree.ts';
+import { Bindings, fromCel } from './values.ts';
+
+const text = plainShape('string');
+const agent = objectShape({ id: text, groups: plainShape('array', text), tenant: text });
+const response = objectShape({ status: plainShape('integer'), headers: plainShape('object', text), body: anyShape });
+const accepted = { ...response, nullable: true };
+
+/** What is known at each stage of an intent's life, beyond what the agent sent. */
+const stages = {
+  needs: {},
+  policy: {},
+  request: { ref: text },
+  reply: { ref: text, response },
+  lookupRequest: { ref: text, accepted },
+  lookupReply: { ref: text, accepted, response },
+} satisfies Record<string, Record<string, Shape>>;
+
+/** Where an expression stands: the actions that it must fit, and the stage at which it runs. */
+export interface Setting {
+  actions: readonly string[];
+  stage: keyof typeof stages;
+}
+
+export interface ActionShapes {
+  params: Shape;
+  needs: Shape;
+}
+
+/** An expression as written, for lints. `offset` is where it starts in the string at `place`. */
+export interface SourceExpression extends Setting {
+  place: Place;
+  offset: number;
+  source: string;
+  tree: ASTNode;
+}
+
+export interface Compiled {
+  tree: ASTNode;
+  /** Its CEL types under the setting's actions, less those that only a run can tell. */
+  types: string[];
+  /** Undefined for an empty optional. */
+  run: Expression<Json | undefined>;
+}
+
+const yes: Evaluated<boolean> = Object.freeze({ ok: true, value: true });
+const no: Evaluated<boolean> = Object.freeze({ ok: true, value: false });
+
+function failureOf(error: unknown): Evaluated<never> {
+  const { code, node } = error as { code?: string; node?: ASTNode };
+  const path = code === 'no_such_key' && node?.op ? pathOf(node) : null;
+  if (!path) return { ok: false, error: summaryOf(error) };
+  return { ok: false, error: `${path.join('.')} is absent`, ...(path[0] === 'params' && { pointer: pointerTo(path) }) };
+}
+
+/** Compiles the CEL of one workspace. A method that returns null has reported why. */
+export class Compiler {
+  readonly expressions: SourceExpression[] = [];
+  readonly #shapes: ReadonlyMap<string, ActionShapes>;
+  readonly #checkers = new Map<string, Checker>();
+  readonly #bindings = new WeakMap<Scope, Bindings>();
+
+  constructor(shapes: ReadonlyMap<string, ActionShapes>) {
+    this.#shapes = shapes;
+  }
+
+  compile(source: string, place: Place, setting: Setting, offset = 0): Compiled | null {
+    let tree: ASTNode;
+    let program: ParseResult;
+    const types = new Set<string>();
+    try {
+      tree = parseTree(source);
+      for (const action of setting.actions) {
+        const { type, faults } = this.#checker(action, setting.stage).check(source, tree);
+        const context = setting.stage === 'policy' ? `For ${action}: ` : '';
+        for (const fault of faults) place.error(context + fault.message, offset + fault.offset);
+        if (faults.length > 0) return null;
+        if (type !== 'dyn') types.add(type);
+      }
+      program = parseProgram(source);
+    } catch (error) {
+      const help = /^\s*\$\{/.test(source) ? ' Write the expression bare here, without ${ }.' : '';
+      return place.error(`This is not valid CEL: ${summaryOf(error)}.${help}`, offset + offsetOf(error));
+    }
+    this.expressions.push({ ...setting, place, offset, source, tree });
+    const run: Compiled['run'] = (scope) => {
+      try {
+        return { ok: true, value: fromCel(program(this.#bind(scope))) };
+      } catch (error) {
+        return failureOf(error);
+      }
+    };
+    return { tree, types: [...types], run };
+  }
+
+  condition(source: string | boolean, place: Place, setting: Setting): Expression<boolean> | null {
+    const run = this.#typed(String(source), place, setting, ['bool'], 'A condition must be a boolean, true or false');
+    if (!run) return null;
+    return (scope) => {
+      const result = run(scope);
+      if (!result.ok) return result;
+      if (typeof result.value !== 'boolean') return { ok: false, error: 'the condition gave no boolean' };
+      return result.value ? yes : no;
+    };
+  }
+
+  number(source: string | number, place: Place, setting: Setting): Expression<number> | null {
+    if (typeof source === 'number') return () => ({ ok: true, value: source });
+    const run = this.#typed(source, place, setting, ['int', 'uint', 'double'], 'A number is needed here');
+    if (!run) return null;
+    return (scope) => {
+      const result = run(scope);
+      if (result.ok && typeof result.value !== 'number') return { ok: false, error: 'the expression gave no number' };
+      return result as Evaluated<number>;
+    };
+  }
+
+  /** An empty optional gives null. */
+  value(source: string, place: Place, setting: Setting): Expression<Json> | null {
+    const run = this.compile(source, place, setting)?.run;
+    if (!run) return null;
+    return (scope) => {
+      const result = run(scope);
+      return result.ok ? { ok: true, value: result.value ?? null } : result;
+    };
+  }
+
+  #typed(source: string, place: Place, setting: Setting, wanted: readonly string[], demand: string) {
+    const compiled = this.compile(source, place, setting);
+    const wrong = compiled?.types.find((type) => !wanted.includes(type));
+    return wrong ? place.error(`${demand}, but this is of type ${wrong}.`) : compiled?.run;
+  }
+
+  #bind(scope: Scope): Bindings {
+    let bindings = this.#bindings.get(scope);
+    if (!bindings) {
+      bindings = new Bindings(scope, this.#shapes.get(scope.action));
+      this.#bindings.set(scope, bindings);
+    }
+    return bindings;
+  }
+
+  #checker(action: string, stage: Setting['stage']): Checker {
+    let checker = this.#checkers.get(`${stage} ${action}`);
+    if (!checker) {
+      const { params, needs } = this.#shapes.get(action) ?? { params: anyShape, needs: anyShape };
+      const sent = { params, action: text, agent, flow: { ...text, nullable: true }, now: plainShape('timestamp') };
+      checker = new Checker(
+        new Map(Object.entries({ ...sent, ...(stage !== 'needs' && { needs }), ...stages[stage] })),
+      );
+      this.#checkers.set(`${stage} ${action}`, checker);
+    }
+    return checker;
+  }
+}

@@ -1,0 +1,70 @@
+import { RE2JS } from '@bufbuild/re2';
+import { type ASTNode, Environment, type ParseResult } from '@marcbachmann/cel-js';
+import { nodesOf } from './tree.ts';
+
+/** Patterns are nearly always literals of the workspace; the bounds are for those that are computed. */
+const patternsCachedMax = 1000;
+const patternLengthMax = 2000;
+const patterns = new Map<string, RE2JS>();
+
+export function compilePattern(source: string): RE2JS {
+  let pattern = patterns.get(source);
+  if (!pattern) {
+    if (source.length > patternLengthMax) throw new Error(`a pattern has at most ${patternLengthMax} characters`);
+    if (patterns.size >= patternsCachedMax) patterns.clear();
+    pattern = new RE2JS(source);
+    patterns.set(source, pattern);
+  }
+  return pattern;
+}
+
+const matches = (text: string, pattern: string) => compilePattern(pattern).test(text);
+
+const arithmetic: Record<string, (a: number, b: number) => number> = {
+  '+': (a, b) => a + b,
+  '-': (a, b) => a - b,
+  '*': (a, b) => a * b,
+  '/': (a, b) => a / b,
+};
+
+/** CEL's standard library, with ints and doubles mixing freely: JSON, and those who write it, know one kind of number. */
+export const library = new Environment({ enableOptionalTypes: true, homogeneousAggregateLiterals: false })
+  .registerFunction('string.matchesInLinearTime(string): bool', matches)
+  .registerFunction('matches(string, string): bool', matches)
+  .registerFunction('string(google.protobuf.Timestamp): string', (time: Date) => time.toISOString())
+  .registerFunction('int(google.protobuf.Timestamp): int', (time: Date) => BigInt(Math.floor(time.getTime() / 1000)))
+  .registerOperator('int == double', (a: bigint, b: number) => Number.isInteger(b) && a === BigInt(b));
+for (const [operator, apply] of Object.entries(arithmetic)) {
+  library.registerOperator(`int ${operator} double: double`, (a: bigint, b: number) => apply(Number(a), b));
+  library.registerOperator(`double ${operator} int: double`, (a: number, b: bigint) => apply(a, Number(b)));
+}
+
+/** Programs run untyped, so one serves every action that a rule names. Their types are checked apart, at load. */
+const untyped = library.clone({ unlistedVariablesAreDyn: true });
+
+/** Throws on a syntax error. */
+export function parseTree(source: string): ASTNode {
+  return untyped.parse(source).ast;
+}
+
+/** Throws on a syntax error, or a type error that no schema could cure. */
+export function parseProgram(source: string): ParseResult {
+  const program = untyped.parse(source);
+  // The built-in matches() backtracks and cannot be replaced, so its calls are pointed at RE2.
+  for (const node of nodesOf(program.ast)) {
+    if (node.op === 'rcall' && node.args[0] === 'matches') node.args[0] = 'matchesInLinearTime';
+  }
+  const { error } = program.check();
+  if (error) throw error;
+  return program;
+}
+
+/** The library's messages go on to draw the source; their summary is the one line that says what is wrong. */
+export function summaryOf(error: unknown): string {
+  const { summary, message } = error as { summary?: string; message?: string };
+  return (summary ?? message ?? 'unknown error').replace('matchesInLinearTime', 'matches');
+}
+
+export function offsetOf(error: unknown): number {
+  return (error as { range?: { start: number } }).range?.start ?? 0;
+}

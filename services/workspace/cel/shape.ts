@@ -1,0 +1,120 @@
+import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
+
+/** What a JSON Schema says about the form of a value: enough to type expressions and to define keys. */
+export interface Shape {
+  type: 'string' | 'integer' | 'number' | 'boolean' | 'array' | 'object' | 'timestamp' | 'null' | 'any';
+  nullable: boolean;
+  fields: ReadonlyMap<string, Shape>;
+  required: ReadonlySet<string>;
+  /** An array's items, or the members of an open object beyond its fields. Null: there are none. */
+  rest: Shape | null;
+  /** The schemas that speak of this value, references followed, for those who need more than its form. */
+  schemas: readonly JsonObject[];
+}
+
+export const anyShape: Shape = {
+  type: 'any',
+  nullable: false,
+  fields: new Map(),
+  required: new Set(),
+  rest: null,
+  schemas: [],
+};
+
+export function plainShape(type: Shape['type'], rest: Shape | null = null): Shape {
+  return { ...anyShape, type, rest };
+}
+
+export function objectShape(fields: Record<string, Shape>): Shape {
+  return { ...plainShape('object'), fields: new Map(Object.entries(fields)), required: new Set(Object.keys(fields)) };
+}
+
+/** Undefined when the value can have no such member. */
+export function memberShape(shape: Shape, name: string): Shape | undefined {
+  if (shape.type === 'any') return shape.fields.get(name) ?? anyShape;
+  return shape.type === 'object' ? (shape.fields.get(name) ?? shape.rest ?? undefined) : undefined;
+}
+
+function listOf(value: Json | undefined): Json[] {
+  return value === undefined ? [] : Array.isArray(value) ? value : [value];
+}
+
+function typeOfValue(value: Json): string {
+  if (value === null) return 'null';
+  if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'number';
+  return Array.isArray(value) ? 'array' : typeof value;
+}
+
+/** The types that one schema allows by its own keywords; none when it does not say. */
+export function declaredTypes(schema: JsonObject): string[] {
+  if (schema.type !== undefined) return listOf(schema.type).map(String);
+  if (schema.const !== undefined) return [typeOfValue(schema.const)];
+  return listOf(schema.enum).map(typeOfValue);
+}
+
+function resolve(root: JsonObject, reference: string): Json | undefined {
+  if (reference !== '#' && !reference.startsWith('#/')) return undefined;
+  let found: Json | undefined = root;
+  for (const step of decodeURIComponent(reference).split('/').slice(1)) {
+    const name = step.replaceAll('~1', '/').replaceAll('~0', '~');
+    found = typeof found === 'object' && found !== null ? (found as JsonObject)[name] : undefined;
+  }
+  return found;
+}
+
+/** `always` is false under a branch, where a schema may or may not apply. */
+type Part = { schema: JsonObject; always: boolean };
+type Source = { schema: Json | undefined; always: boolean };
+
+function partsOf(root: JsonObject, { schema, always }: Source, seen: readonly Json[] = []): Part[] {
+  if (!isJsonObject(schema) || seen.includes(schema)) return [];
+  const inner = (list: (Json | undefined)[], sure: boolean) =>
+    list.flatMap((each) => partsOf(root, { schema: each, always: sure }, [...seen, schema]));
+  const dependent = isJsonObject(schema.dependentSchemas) ? Object.values(schema.dependentSchemas) : [];
+  return [
+    { schema, always },
+    ...inner([typeof schema.$ref === 'string' ? resolve(root, schema.$ref) : undefined], always),
+    ...inner(listOf(schema.allOf), always),
+    ...inner([...listOf(schema.anyOf), ...listOf(schema.oneOf), schema.then, schema.else, ...dependent], false),
+  ];
+}
+
+function typeOfParts(parts: readonly Part[]): Pick<Shape, 'type' | 'nullable'> {
+  const sure = parts.filter(({ always }) => always).flatMap(({ schema }) => declaredTypes(schema));
+  const types = new Set(sure.length > 0 ? sure : parts.flatMap(({ schema }) => declaredTypes(schema)));
+  const nullable = types.size > 1 && types.delete('null');
+  if (types.has('number')) types.delete('integer');
+  if (types.size === 0 && parts.some(({ schema }) => schema.properties)) types.add('object');
+  return { type: types.size === 1 ? ([...types][0] as Shape['type']) : 'any', nullable };
+}
+
+function shapeFrom(root: JsonObject, sources: readonly Source[], ancestors: readonly Json[]): Shape {
+  const parts = sources.flatMap((source) => partsOf(root, source));
+  const schemas = parts.map(({ schema }) => schema);
+  // A schema that holds itself is followed once.
+  if (schemas.length === 0 || schemas.every((schema) => ancestors.includes(schema))) return anyShape;
+  const below = (inner: readonly Source[]) => shapeFrom(root, inner, [...ancestors, ...schemas]);
+
+  const members = new Map<string, Source[]>();
+  const rest: Source[] = [];
+  const required = new Set<string>();
+  for (const { schema, always } of parts) {
+    for (const [name, member] of Object.entries(isJsonObject(schema.properties) ? schema.properties : {})) {
+      members.set(name, [...(members.get(name) ?? []), { schema: member, always }]);
+    }
+    if (always) for (const name of listOf(schema.required)) required.add(String(name));
+    const patterned = isJsonObject(schema.patternProperties) ? Object.values(schema.patternProperties) : [];
+    const others = [schema.additionalProperties, schema.unevaluatedProperties, schema.items, ...patterned];
+    for (const other of [...others, ...listOf(schema.prefixItems)]) if (other) rest.push({ schema: other, always });
+  }
+  const { type, nullable } = typeOfParts(parts);
+  const fields = new Map([...members].map(([name, inner]) => [name, below(inner)]));
+  if (rest.length === 0) return { type, nullable, fields, required, rest: type === 'array' ? anyShape : null, schemas };
+  const loose =
+    rest.some(({ schema }) => schema === true) || schemas.some((schema) => schema.prefixItems && !schema.items);
+  return { type, nullable, fields, required, rest: loose ? { ...below(rest), type: 'any' } : below(rest), schemas };
+}
+
+export function shapeOfSchema(schema: JsonObject): Shape {
+  return shapeFrom(schema, [{ schema, always: true }], []);
+}

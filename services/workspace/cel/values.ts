@@ -1,0 +1,103 @@
+import { Optional } from '@marcbachmann/cel-js';
+import type { Json } from '../../contract/json.ts';
+import type { Scope } from '../../kernel/catalog.ts';
+import { anyShape, type Shape } from './shape.ts';
+
+/**
+ * Whole numbers become ints, unless the schema says `number`: a price of 10 must not divide as an integer. Objects
+ * become Maps, since the library tells types apart by `constructor`, which is a member that an agent could send.
+ */
+function toCel(value: Json, shape: Shape): unknown {
+  if (typeof value === 'number') return shape.type !== 'number' && Number.isSafeInteger(value) ? BigInt(value) : value;
+  if (typeof value !== 'object' || value === null) return value;
+  const rest = shape.rest ?? anyShape;
+  if (Array.isArray(value)) return value.map((item) => toCel(item, rest));
+  const members = new Map<string, unknown>();
+  for (const name of Object.keys(value)) members.set(name, toCel(value[name] as Json, shape.fields.get(name) ?? rest));
+  return members;
+}
+
+/** Undefined for an empty optional. Throws on a value that JSON cannot hold. */
+export function fromCel(value: unknown): Json | undefined {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
+  if (typeof value === 'number') {
+    if (Number.isFinite(value)) return value;
+    throw new Error('the result is not a finite number');
+  }
+  if (typeof value === 'bigint') {
+    if (Number.isSafeInteger(Number(value))) return Number(value);
+    throw new Error('the result is an integer beyond 2^53');
+  }
+  if (value instanceof Optional) return value.hasValue() ? fromCel(value.value()) : undefined;
+  if (Array.isArray(value)) return value.map(fromCel).filter((item) => item !== undefined);
+  if (value instanceof Date) return value.toISOString();
+  if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
+  if (value instanceof Map || Object.getPrototypeOf(value) === Object.prototype) {
+    const members = value instanceof Map ? [...value] : Object.entries(value as object);
+    const converted = members.map(([name, member]) => [String(name), fromCel(member)]);
+    return Object.fromEntries(converted.filter(([, member]) => member !== undefined));
+  }
+  // What is left is a uint, a duration or a type.
+  const primitive = (value as object).valueOf();
+  return typeof primitive === 'bigint' ? fromCel(primitive) : String(value);
+}
+
+/** A scope as CEL reads it. Each part is converted when an expression first asks for it, and only once. */
+export class Bindings {
+  readonly #scope: Scope;
+  readonly #shapes: { params: Shape; needs: Shape } | undefined;
+  #params: unknown;
+  #needs: unknown;
+  #agent: unknown;
+  #now: Date | undefined;
+  #response: unknown;
+  #accepted: unknown;
+
+  constructor(scope: Scope, shapes: { params: Shape; needs: Shape } | undefined) {
+    this.#scope = scope;
+    this.#shapes = shapes;
+  }
+
+  get action() {
+    return this.#scope.action;
+  }
+
+  get flow() {
+    return this.#scope.flow;
+  }
+
+  get ref() {
+    return this.#scope.ref;
+  }
+
+  get params() {
+    this.#params ??= toCel(this.#scope.params, this.#shapes?.params ?? anyShape);
+    return this.#params;
+  }
+
+  get needs() {
+    this.#needs ??= toCel(this.#scope.needs, this.#shapes?.needs ?? anyShape);
+    return this.#needs;
+  }
+
+  get agent() {
+    const { id, groups, tenant } = this.#scope.agent;
+    this.#agent ??= { id, groups, tenant };
+    return this.#agent;
+  }
+
+  get now() {
+    this.#now ??= new Date(this.#scope.now);
+    return this.#now;
+  }
+
+  get response() {
+    this.#response ??= this.#scope.response && toCel(this.#scope.response, anyShape);
+    return this.#response;
+  }
+
+  get accepted() {
+    this.#accepted ??= toCel(this.#scope.accepted ?? null, anyShape);
+    return this.#accepted;
+  }
+}

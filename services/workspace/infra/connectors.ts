@@ -1,0 +1,105 @@
+import { ConnectorEntry, ratePattern } from '../../contract/files/connector.ts';
+import { durationMs } from '../../contract/files/values.ts';
+import { isJsonObject, type JsonObject } from '../../contract/json.ts';
+import type { ConnectorSpec } from '../../kernel/catalog.ts';
+import { digestOf } from '../digest.ts';
+import { soundEntries } from '../files/conform.ts';
+import type { Place } from '../files/place.ts';
+import { type Env, EnvReader } from './env.ts';
+import { secretsIn } from './secrets.ts';
+import { checkSettings, locateModule } from './settings.ts';
+
+export interface Connectors {
+  specs: Map<string, ConnectorSpec>;
+  /** With those of faulty entries. Null when the file is too faulty to say. */
+  names: string[] | null;
+  /** For each connector, the headers that it sets, in lowercase. */
+  headers: Map<string, string[]>;
+}
+
+/** Stripe and Resend both document that they keep a key this long. */
+const hostedKeyWindowMs = 24 * 3_600_000;
+
+function keyWindowMsOf(entry: ConnectorEntry): number | null {
+  if (entry.type === 'sql') return Number.POSITIVE_INFINITY;
+  if (entry.type === 'stripe' || entry.type === 'resend') return hostedKeyWindowMs;
+  return 'idempotency' in entry && entry.idempotency ? durationMs(entry.idempotency.window) : null;
+}
+
+function ownLookupOf(entry: ConnectorEntry): ConnectorSpec['ownLookup'] {
+  if (entry.type === 'stripe') return { absentAfterMs: null };
+  if (entry.type !== 'module' || !entry.lookup) return null;
+  return { absentAfterMs: entry.lookup === true ? null : durationMs(entry.lookup.absent_after) };
+}
+
+function rateOf(rate: string | undefined): ConnectorSpec['rate'] {
+  const [, count, span = '1', unit] = ratePattern.exec(rate ?? '') ?? [];
+  return count ? { count: Number(count), perMs: durationMs(`${span}${unit}`) } : null;
+}
+
+function headersSetBy(entry: ConnectorEntry): string[] {
+  if (entry.type === 'stripe') return ['authorization', 'idempotency-key', 'stripe-version', 'stripe-account'];
+  if (entry.type !== 'http') return [];
+  const names = [...Object.keys(entry.headers ?? {}), entry.idempotency?.header, entry.auth && 'authorization'];
+  return names.flatMap((name) => name?.toLowerCase() ?? []);
+}
+
+/** Pacing, windows and signing secrets are left out: with other values, a resend still reaches the same account. */
+function targetOf(entry: ConnectorEntry): string {
+  const { timeout, concurrency, retry, rate, lookup, secret, idempotency, auth, ...rest } = entry as JsonObject;
+  return digestOf({
+    ...rest,
+    key: isJsonObject(idempotency) ? (idempotency.header ?? true) : null,
+    auth: isJsonObject(auth) ? [auth.token_url, auth.client_id] : null,
+  });
+}
+
+function compileConnector(name: string, entry: ConnectorEntry, place: Place, dir: string, env: Env | null) {
+  const reader = new EnvReader(env);
+  const settings = reader.tree(entry as JsonObject, place) as JsonObject;
+  checkSettings(entry, settings, place);
+  if (entry.type === 'module') settings.path = locateModule(dir, entry.path, place.at('path'));
+  if (entry.type === 'mcp' && entry.command) settings.cwd = dir;
+
+  const { attempts, first, max } = entry.retry;
+  if (durationMs(first) > durationMs(max) && place.at('retry', 'first').value && place.at('retry', 'max').value) {
+    place.at('retry', 'first').error('"first" cannot be longer than "max".');
+  }
+  // Longest first, so that masking one secret leaves no part of another that contains it.
+  const secrets = [...new Set([...reader.secrets, ...secretsIn(settings)])].sort((a, b) => b.length - a.length);
+  const spec: ConnectorSpec = {
+    name,
+    type: entry.type,
+    timeoutMs: durationMs(entry.timeout),
+    concurrency: entry.concurrency,
+    retry: { attempts, firstMs: durationMs(first), maxMs: retryMaxMs(first, max, place) },
+    rate: rateOf(entry.rate),
+    keyWindowMs: keyWindowMsOf(entry),
+    ownLookup: ownLookupOf(entry),
+    target: targetOf(entry),
+    revision: digestOf(settings),
+    settings: env && settings,
+    secrets: env ? secrets : [],
+  };
+  return Object.freeze(spec);
+}
+
+/** The default ceiling gives way to a longer first pause that the operator asked for. */
+function retryMaxMs(first: string, max: string, place: Place): number {
+  return place.at('retry', 'max').value ? durationMs(max) : Math.max(durationMs(first), durationMs(max));
+}
+
+/** `env` is null in a role that reaches no provider. */
+export function compileConnectors(mapping: Place | undefined, dir: string, env: Env | null): Connectors {
+  const connectors: Connectors = { specs: new Map(), names: null, headers: new Map() };
+  if (!mapping) return connectors;
+  const written = mapping.value ?? {};
+  if (!isJsonObject(written)) return connectors;
+  connectors.names = Object.keys(written);
+  for (const { entry, place } of soundEntries(ConnectorEntry, mapping)) {
+    const name = String(place.path.at(-1));
+    connectors.specs.set(name, compileConnector(name, entry, place, dir, env));
+    connectors.headers.set(name, headersSetBy(entry));
+  }
+  return connectors;
+}

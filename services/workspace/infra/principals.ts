@@ -1,0 +1,64 @@
+import { PrincipalEntry } from '../../contract/files/infra.ts';
+import type { Principal } from '../../kernel/catalog.ts';
+import { sha256 } from '../digest.ts';
+import { soundEntries } from '../files/conform.ts';
+import type { Place } from '../files/place.ts';
+import { type Env, EnvReader } from './env.ts';
+
+export interface Principals {
+  byId: Map<string, Principal>;
+  byToken: Map<string, Principal>;
+  /** False when some entry is too faulty to say whom it declares. */
+  complete: boolean;
+}
+
+type TokenFor = (principalId: string) => string;
+
+function digestsOf(entry: PrincipalEntry, place: Place, env: Env | null, tokenFor?: TokenFor): [string, Place][] {
+  const written = [entry.token_sha256 ?? []].flat();
+  const digests = written.map((digest, index): [string, Place] => [
+    digest.toLowerCase(),
+    place.at('token_sha256', index),
+  ]);
+  if (entry.token !== undefined) {
+    const at = place.at('token');
+    if (!entry.token.includes('${'))
+      at.warn('Whoever reads this file has this token. Use token_sha256 or ${env.NAME}.');
+    const token = new EnvReader(env).text(entry.token, at);
+    if (token !== null && /^[\x21-\x7e]+$/.test(token)) digests.push([sha256(token), at]);
+    else if (token !== null) at.error('A token must be printable ASCII, with no space or line break.');
+  } else if (written.length === 0 && env) {
+    if (tokenFor) digests.push([sha256(tokenFor(entry.id)), place]);
+    else
+      place.error(`"${entry.id}" has no token. Run "intentd token ${entry.id}", and add the token_sha256 it prints.`);
+  }
+  return digests;
+}
+
+/** `env` is null in a role that checks no tokens. */
+export function compilePrincipals(list: Place, env: Env | null, tokenFor?: TokenFor): Principals {
+  const entries = soundEntries(PrincipalEntry, list);
+  const byId = new Map<string, Principal>();
+  const byToken = new Map<string, Principal>();
+  for (const { entry, place } of entries) {
+    const { id, role, groups } = entry;
+    const principal = Object.freeze({
+      id,
+      role,
+      groups,
+      tenant: entry.tenant ?? (role === 'agent' ? 'default' : null),
+    });
+    if (byId.has(id)) {
+      place.at('id').error(`The principal "${id}" is declared twice.`);
+      continue;
+    }
+    byId.set(id, principal);
+    for (const [digest, at] of digestsOf(entry, place, env, tokenFor)) {
+      const holder = byToken.get(digest) ?? principal;
+      if (holder !== principal) at.error(`"${id}" has the same token as "${holder.id}". Each needs its own.`);
+      else if (digest === sha256('')) at.error('This is the SHA-256 of an empty token.');
+      byToken.set(digest, holder);
+    }
+  }
+  return { byId, byToken, complete: Array.isArray(list.value) && entries.length === list.value.length };
+}

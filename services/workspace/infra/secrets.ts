@@ -1,0 +1,40 @@
+import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
+
+const secretName = /auth|token|secret|passw|credential|cookie|signature|(^|[-_]|api)key$/i;
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function urlSecrets(url: Json | undefined): string[] {
+  if (typeof url !== 'string') return [];
+  const password = /^[^/]*\/\/[^/:]*:([^/]*)@/.exec(url)?.[1] ?? '';
+  const query = [...url.matchAll(/[?&]([^=&]*)=([^&#]*)/g)].filter(([, name = '']) => secretName.test(name));
+  return [password, ...query.map(([, , value = '']) => value)].flatMap((text) => [text, decoded(text)]);
+}
+
+/** A provider may echo the credential without its scheme, so `Bearer abc` also gives `abc`. */
+function namedSecrets(members: Json | undefined): string[] {
+  return Object.entries(isJsonObject(members) ? members : {}).flatMap(([name, value]) =>
+    typeof value === 'string' && secretName.test(name) ? [value, value.replace(/^\w+ +/, '')] : [],
+  );
+}
+
+/** The settings that are secret by their nature, whether they came from the environment or stand in the file. */
+export function secretsIn(settings: JsonObject): string[] {
+  const auth = isJsonObject(settings.auth) ? settings.auth : {};
+  return [
+    settings.secret_key,
+    settings.api_key,
+    settings.secret,
+    auth.client_secret,
+    ...urlSecrets(settings.url),
+    ...urlSecrets(auth.token_url),
+    ...namedSecrets(settings.headers),
+    ...namedSecrets(settings.env),
+  ].filter((value): value is string => typeof value === 'string' && value !== '');
+}

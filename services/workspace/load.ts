@@ -1,0 +1,100 @@
+import { resolve } from 'node:path';
+import { InfraFile } from '../contract/files/infra.ts';
+import type { LoadError } from '../contract/operations.ts';
+import type { Catalog } from '../kernel/catalog.ts';
+import { compileActions } from './actions/actions.ts';
+import { type Declaration, declareActions, shapesOf } from './actions/declaration.ts';
+import { Compiler, type SourceExpression } from './cel/compiler.ts';
+import { conform } from './files/conform.ts';
+import { parseSource } from './files/document.ts';
+import type { Findings, Place } from './files/place.ts';
+import { readSnapshot, type Snapshot } from './files/snapshot.ts';
+import { compileConnectors } from './infra/connectors.ts';
+import type { Env } from './infra/env.ts';
+import { compileNotify } from './infra/notify.ts';
+import { compilePrincipals } from './infra/principals.ts';
+import { compilePolicies } from './policies/policies.ts';
+
+export type { LoadError };
+
+export interface LoadOptions {
+  env: Env;
+  /** Whose `${env.…}` are read. `connectors` covers `notify` too. */
+  secrets: 'none' | 'principals' | 'connectors' | 'all';
+  /** Supplies a token for a principal that has none. */
+  tokenFor?(principalId: string): string;
+}
+
+export type Loaded = { ok: true; catalog: Catalog; warnings: LoadError[] } | { ok: false; errors: LoadError[] };
+
+/** What a catalog was made from, for lints and policy tests. */
+export interface Sources {
+  snapshot: Snapshot;
+  infra: Place;
+  policies: readonly Place[];
+  actions: ReadonlyMap<string, Declaration>;
+  expressions: readonly SourceExpression[];
+}
+
+const sources = new WeakMap<Catalog, Sources>();
+
+/** Undefined for a catalog that was not loaded from files. */
+export function sourcesOf(catalog: Catalog): Sources | undefined {
+  return sources.get(catalog);
+}
+
+export function formatLoadError({ file, line, column, message }: LoadError): string {
+  // Messages quote names from the files, which must not steer a terminal.
+  const printable = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return `${file}:${line}:${column}: ${message}`.replace(/\p{Cc}/gu, printable);
+}
+
+function inOrder(errors: readonly LoadError[]): LoadError[] {
+  const distinct = new Map(errors.map((error) => [formatLoadError(error), error]));
+  return [...distinct.values()].sort((a, b) =>
+    a.file === b.file ? a.line - b.line || a.column - b.column : a.file < b.file ? -1 : 1,
+  );
+}
+
+/** Every stage runs on whatever is sound, so that all faults are reported at once. */
+export function compileSnapshot(snapshot: Snapshot, { env, secrets, tokenFor }: LoadOptions): Loaded {
+  const findings: Findings = { errors: [...snapshot.errors], warnings: [...snapshot.warnings] };
+  const parseFolder = (folder: string) => [
+    ...snapshot.files
+      .filter(({ file }) => file.startsWith(folder))
+      .map(({ file, text }) => parseSource(file, text, findings)),
+    ...snapshot.errors.filter(({ file }) => file.startsWith(folder)).map(() => null),
+  ];
+  const envFor = (part: LoadOptions['secrets']) => (secrets === 'all' || secrets === part ? env : null);
+
+  const [infra] = parseFolder('infra');
+  if (infra) conform(InfraFile, infra);
+  const principals = infra && compilePrincipals(infra.at('principals'), envFor('principals'), tokenFor);
+  const connectors = compileConnectors(infra?.at('connectors'), snapshot.dir, envFor('connectors'));
+  const notify = infra ? compileNotify(infra.at('notify'), envFor('connectors')) : [];
+
+  const declarations = declareActions(parseFolder('schemas'));
+  const compiler = new Compiler(shapesOf(declarations));
+  const policyFiles = parseFolder('policies').filter((file) => file !== null);
+  const everyone = principals?.complete ? [...principals.byId.values()] : null;
+  const policies = compilePolicies(policyFiles, declarations, everyone, compiler);
+  const actions = compileActions(declarations, connectors, policies, compiler);
+
+  if (findings.errors.length > 0 || !infra || !principals) return { ok: false, errors: inOrder(findings.errors) };
+  const catalog: Catalog = Object.freeze({
+    hash: snapshot.hash,
+    actions,
+    principals: principals.byId,
+    principalsByToken: principals.byToken,
+    connectors: connectors.specs,
+    limits: policies.limits,
+    notify,
+  });
+  const { expressions } = compiler;
+  sources.set(catalog, { snapshot, infra, policies: policyFiles, actions: declarations.sound, expressions });
+  return { ok: true, catalog, warnings: inOrder(findings.warnings) };
+}
+
+export async function loadWorkspace(dir: string, options: LoadOptions): Promise<Loaded> {
+  return compileSnapshot(await readSnapshot(resolve(dir)), options);
+}

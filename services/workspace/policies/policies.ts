@@ -1,0 +1,114 @@
+import { LimitEntry, PolicyFile, RuleEntry } from '../../contract/files/policy.ts';
+import { durationMsOrNull } from '../../contract/files/values.ts';
+import type { Limit, Principal, Rule } from '../../kernel/catalog.ts';
+import type { Declarations } from '../actions/declaration.ts';
+import type { Compiler, Setting } from '../cel/compiler.ts';
+import { parseTree } from '../cel/library.ts';
+import { outlineOf } from '../cel/tree.ts';
+import { digestOf } from '../digest.ts';
+import { conform, soundEntries } from '../files/conform.ts';
+import type { Place } from '../files/place.ts';
+import { audienceCheck, expandActions } from './references.ts';
+
+export interface Policies {
+  /** Each list is sorted by id, as `limits` is. */
+  rulesByAction: ReadonlyMap<string, readonly Rule[]>;
+  limits: readonly Limit[];
+}
+
+/** Receipts use these for reviews that no rule asked for. */
+const reservedIds = ['repeat', 'rejected-before'];
+
+function signatureOf(entry: LimitEntry, actions: readonly string[]): string {
+  const outline = (source?: string | number | boolean) =>
+    source === undefined ? null : outlineOf(parseTree(`${source}`));
+  return digestOf({
+    id: entry.id,
+    actions,
+    agents: entry.agents?.toSorted() ?? null,
+    groups: entry.groups?.toSorted() ?? null,
+    when: outline(entry.when),
+    per: entry.per.map(outline),
+    sum: outline(entry.sum),
+    window: durationMsOrNull(entry.window),
+  });
+}
+
+/** `principals` is null when infra/intentd.yaml is too faulty to say who exists. */
+export function compilePolicies(
+  files: readonly Place[],
+  declarations: Declarations,
+  principals: readonly Principal[] | null,
+  compiler: Compiler,
+): Policies {
+  const ids = new Map<string, Place>();
+  const checkAudience = principals && audienceCheck(principals);
+
+  function compileCommon(entry: RuleEntry | LimitEntry, place: Place) {
+    const { id } = entry;
+    const earlier = ids.get(id);
+    if (earlier) place.at('id').error(`The id "${id}" is already used at ${earlier}.`);
+    else if (reservedIds.includes(id)) place.at('id').error(`The id "${id}" is reserved. Choose another.`);
+    else ids.set(id, place.at('id'));
+    if (entry.reviewers && entry.effect !== 'review') {
+      place.at('reviewers').error('"reviewers" does nothing without "effect: review".', 'name');
+    }
+    checkAudience?.(place);
+    const setting: Setting = {
+      actions: expandActions(entry.actions, place.at('actions'), declarations),
+      stage: 'policy',
+    };
+    const common = {
+      id,
+      agents: entry.agents ?? null,
+      groups: entry.groups ?? null,
+      when: entry.when === undefined ? null : compiler.condition(entry.when, place.at('when'), setting),
+      reviewers: entry.reviewers ?? [],
+      reason: entry.reason?.trim() ?? null,
+    };
+    return { common, setting };
+  }
+
+  function compileLimit(entry: LimitEntry, place: Place): Limit | null {
+    const { common, setting } = compileCommon(entry, place);
+    const per = entry.per.flatMap((source, index) => compiler.value(source, place.at('per', index), setting) ?? []);
+    const sum = entry.sum === undefined ? null : compiler.number(entry.sum, place.at('sum'), setting);
+    const max = compiler.number(entry.max, place.at('max'), setting);
+    const failed = (entry.when !== undefined && !common.when) || (entry.sum !== undefined && !sum);
+    if (failed || !max || per.length < entry.per.length) return null;
+    const { actions } = setting;
+    const windowMs = durationMsOrNull(entry.window);
+    return {
+      ...common,
+      signature: signatureOf(entry, actions),
+      actions,
+      per,
+      sum,
+      max,
+      windowMs,
+      effect: entry.effect,
+    };
+  }
+
+  const rules: { rule: Rule; actions: readonly string[] }[] = [];
+  const limits: Limit[] = [];
+  for (const file of files) {
+    const whole = conform(PolicyFile, file);
+    if (whole && !whole.rules && !whole.limits) file.error('A policy file needs "rules", "limits" or both.');
+    for (const { entry, place } of soundEntries(RuleEntry, file.at('rules'))) {
+      const { common, setting } = compileCommon(entry, place);
+      rules.push({ rule: Object.freeze({ ...common, effect: entry.effect }), actions: setting.actions });
+    }
+    for (const { entry, place } of soundEntries(LimitEntry, file.at('limits'))) {
+      const limit = compileLimit(entry, place);
+      if (limit) limits.push(Object.freeze(limit));
+    }
+  }
+
+  const byId = (a: { id: string }, b: { id: string }) => (a.id < b.id ? -1 : 1);
+  const rulesByAction = new Map(declarations.names.map((name): [string, Rule[]] => [name, []]));
+  for (const { rule, actions } of rules.sort((a, b) => byId(a.rule, b.rule))) {
+    for (const action of actions) rulesByAction.get(action)?.push(rule);
+  }
+  return { rulesByAction, limits: limits.sort(byId) };
+}

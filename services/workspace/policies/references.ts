@@ -1,0 +1,47 @@
+import type { Principal } from '../../kernel/catalog.ts';
+import { didYouMean } from '../../kernel/suggest.ts';
+import type { Declarations } from '../actions/declaration.ts';
+import type { Place } from '../files/place.ts';
+
+function matcherOf(pattern: string): RegExp {
+  const literals = pattern.split(/\*+/).map((text) => text.replace(/[^\w]/g, (character) => `\\${character}`));
+  return new RegExp(`^${literals.join('.*')}$`);
+}
+
+/** The actions that a list of names and patterns stands for, sorted. */
+export function expandActions(patterns: readonly string[], place: Place, { names, complete }: Declarations): string[] {
+  const expanded = patterns.flatMap((pattern, index) => {
+    const matcher = pattern.includes('*') ? matcherOf(pattern) : null;
+    const matched = names.filter((name) => (matcher ? matcher.test(name) : name === pattern));
+    if (matched.length === 0 && complete) {
+      const families = names.map((name) => name.replace(/[^.]*$/, '*'));
+      const fault = matcher ? `The pattern "${pattern}" matches no action.` : `There is no action "${pattern}".`;
+      place.at(index).error(fault + didYouMean(pattern, matcher ? families : names));
+    }
+    return matched;
+  });
+  return [...new Set(expanded)].sort();
+}
+
+/** Makes the check that a rule's or a limit's agents, groups and reviewers all name somebody. */
+export function audienceCheck(principals: readonly Principal[]): (entry: Place) => void {
+  const agents = principals.filter(({ role }) => role === 'agent');
+  const operators = principals.filter(({ role }) => role === 'operator');
+  const lists = [
+    { key: 'agents', fault: 'There is no agent', known: new Set(agents.map(({ id }) => id)) },
+    { key: 'groups', fault: 'No agent is in the group', known: new Set(agents.flatMap(({ groups }) => groups)) },
+    {
+      key: 'reviewers',
+      fault: 'No operator is in the group',
+      known: new Set(operators.flatMap(({ groups }) => groups)),
+    },
+  ];
+  return (entry) => {
+    for (const { key, fault, known } of lists) {
+      for (const item of entry.at(key).children) {
+        const name = String(item.value);
+        if (!known.has(name)) item.error(`${fault} "${name}".${didYouMean(name, [...known])}`);
+      }
+    }
+  };
+}

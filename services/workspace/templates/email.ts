@@ -1,0 +1,82 @@
+import type { EmailEntry } from '../../contract/files/action.ts';
+import type { Email } from '../../contract/provider.ts';
+import type { Place } from '../files/place.ts';
+import {
+  type Context,
+  compileParts,
+  type Escape,
+  type Hole,
+  joinParts,
+  optionalText,
+  type Render,
+  textOf,
+  wholeHole,
+} from './template.ts';
+
+/** No character that a mail library would read as a list, a group, a comment or a display name. */
+const address = /^[^\s\p{C}@<>()[\]\\,;:"]+@[^\s\p{C}@<>()[\]\\,;:"]+$/u;
+const oneAddress = 'must be one mail address, such as ann@example.com';
+const lineBreak = /[\n\r\v\f\u0085\u2028\u2029]/;
+
+const entities: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;', "'": '&#39;' };
+const htmlText: Escape = (text) => text.replace(/[&<>"']/g, (character) => entities[character] ?? character);
+
+const oneLine: Escape = (text, hole) =>
+  lineBreak.test(text) ? hole.refuse('is part of a subject, so it cannot hold a line break') : text;
+
+interface Recipients {
+  render: Render<string[]>;
+  hole: Hole | undefined;
+}
+
+function compileRecipient(text: string, place: Place, context: Context): Recipients {
+  const parts = compileParts(text, place, context);
+  const hole = parts.find((part) => typeof part !== 'string');
+  if (!hole) {
+    if (!text.includes('${') && !address.test(text)) place.error(`This ${oneAddress}. Several go in a list.`);
+    return { render: () => [text], hole };
+  }
+  const checked = (given: string) => (address.test(given) ? given : hole.refuse(oneAddress));
+  if (!wholeHole(parts)) {
+    const joined = joinParts(parts, place);
+    return { render: (scope) => [checked(joined(scope))], hole };
+  }
+  return { render: (scope) => [hole.read(scope) ?? []].flat().map((each) => checked(textOf(each, hole))), hole };
+}
+
+function compileRecipients(value: string | string[], place: Place, context: Context): Recipients {
+  if (typeof value === 'string') return compileRecipient(value, place, context);
+  const items = value.map((text, index) => compileRecipient(text, place.at(index), context));
+  return { render: (scope) => items.flatMap(({ render }) => render(scope)), hole: items[0]?.hole };
+}
+
+export function compileEmail(entry: EmailEntry, place: Place, context: Context): Render<Email> {
+  if (entry.text === undefined && entry.html === undefined) place.error('A mail needs text, html or both.');
+  const to = compileRecipients(entry.to, place.at('to'), context);
+  const cc = compileRecipients(entry.cc ?? [], place.at('cc'), context);
+  // A block scalar ends in a line break that nobody means.
+  const subjectParts = compileParts(entry.subject.trimEnd(), place.at('subject'), context);
+  if (subjectParts.some((part) => typeof part === 'string' && lineBreak.test(part))) {
+    place.at('subject').error('A subject is one line.');
+  }
+  const subject = joinParts(subjectParts, place.at('subject'), oneLine);
+  const body = (name: 'text' | 'html', other: 'text' | 'html', fit?: Escape) => {
+    const written = entry[name];
+    if (written === undefined) return null;
+    const compile = entry[other] === undefined ? joinParts : optionalText;
+    return compile(compileParts(written, place.at(name), context), place.at(name), fit);
+  };
+  const text = body('text', 'html');
+  const html = body('html', 'text', htmlText);
+  return (scope) => {
+    const recipients = to.render(scope);
+    if (recipients.length === 0) to.hole?.refuse('must give at least one mail address');
+    return {
+      to: recipients,
+      cc: cc.render(scope),
+      subject: subject(scope),
+      text: text?.(scope) ?? null,
+      html: html?.(scope) ?? null,
+    };
+  };
+}

@@ -1,0 +1,65 @@
+import type { ExecuteEntry, StatementEntry } from '../../contract/files/action.ts';
+import type { RenderedRequest, SqlStatement } from '../../contract/provider.ts';
+import type { ConnectorSpec } from '../../kernel/catalog.ts';
+import type { Place } from '../files/place.ts';
+import { compileEmail } from './email.ts';
+import { compileHttp } from './http.ts';
+import { type Context, compileMembers, compileParts, compileTree, joinParts, type Render } from './template.ts';
+
+/** The key under `execute` that says what each type of connector sends. */
+export const requestKeys = {
+  http: 'request',
+  stripe: 'request',
+  smtp: 'email',
+  resend: 'email',
+  webhook: 'event',
+  sql: 'sql',
+  mcp: 'tool',
+  module: 'input',
+} as const satisfies Record<ConnectorSpec['type'], keyof ExecuteEntry>;
+
+function compileStatement(entry: StatementEntry, place: Place, context: Context): Render<SqlStatement> {
+  const { text, expect_rows = null } = entry;
+  if (text.includes('${')) {
+    place
+      .at('text')
+      .error('SQL text takes no template. Write $1, and put the template under values.', text.indexOf('${'));
+  }
+  const values = entry.values.map((value, index) => compileTree(value, place.at('values', index), context));
+  // Values are bound by position, so an absent one cannot be left out.
+  return (scope) => ({ text, values: values.map((value) => value(scope) ?? null), expect_rows });
+}
+
+/** Compiles whichever kind of request `execute` holds. */
+export function compileRequest(
+  execute: ExecuteEntry,
+  place: Place,
+  context: Context,
+  reservedHeaders: readonly string[],
+): Render<RenderedRequest> {
+  const text = (value: string, at: Place) => joinParts(compileParts(value, at, context), at);
+  if (execute.request) {
+    const http = compileHttp(execute.request, place.at('request'), context, reservedHeaders);
+    return (scope) => ({ http: http(scope) });
+  }
+  if (execute.email) {
+    const email = compileEmail(execute.email, place.at('email'), context);
+    return (scope) => ({ email: email(scope) });
+  }
+  if (execute.event) {
+    const type = text(execute.event.type, place.at('event', 'type'));
+    const data = compileTree(execute.event.data, place.at('event', 'data'), context);
+    return (scope) => ({ event: { type: type(scope), data: data(scope) ?? null } });
+  }
+  if (execute.sql) {
+    const statements = execute.sql.map((entry, index) => compileStatement(entry, place.at('sql', index), context));
+    return (scope) => ({ sql: statements.map((statement) => statement(scope)) });
+  }
+  if (execute.tool) {
+    const name = text(execute.tool.name, place.at('tool', 'name'));
+    const members = compileMembers(execute.tool.arguments, place.at('tool', 'arguments'), context);
+    return (scope) => ({ tool: { name: name(scope), arguments: members(scope) } });
+  }
+  const input = compileTree(execute.input ?? null, place.at('input'), context);
+  return (scope) => ({ input: input(scope) ?? null });
+}
