@@ -2,6 +2,7 @@ import postgres from 'postgres';
 import type { Log } from '../contract/log.ts';
 import { Listener } from './listener.ts';
 import { isOutage } from './outage.ts';
+import { openSocket } from './socket.ts';
 
 export { isOutage };
 
@@ -56,6 +57,7 @@ function checkUrl(url: string): void {
 
 function poolOptions(log: Log): Options {
   return {
+    socket: ({ path }, host, port) => openSocket(path ? { path } : { host, port }, connectTimeoutSeconds * 1000),
     connect_timeout: connectTimeoutSeconds,
     queue_timeout: connectTimeoutSeconds,
     query_timeout: queryTimeoutSeconds,
@@ -75,7 +77,13 @@ const sessionSettings = {
 
 /** Opens a pool, and checks the settings in force: the URL may override ours, and a pooler may drop them. */
 async function openPool(url: string, options: Options, log: Log): Promise<postgres.Sql> {
-  const sql = postgres(url, options);
+  const sql: postgres.Sql = postgres(url, {
+    ...options,
+    // When one connection has gone silent the rest most likely have too, and each would cost some caller a timeout.
+    onclose(_id, error) {
+      if ((error.cause as NodeJS.ErrnoException | undefined)?.code === 'CANCEL_UNANSWERED') void sql.close();
+    },
+  });
   try {
     const [settings] = await sql`
       select current_setting('synchronous_commit') as commit, current_setting('fsync') as fsync,
@@ -84,6 +92,9 @@ async function openPool(url: string, options: Options, log: Log): Promise<postgr
       throw new Error('synchronous_commit is off, so a crash could lose accepted intents. Turn it on for this role');
     }
     if (settings?.fsync === 'off') log.warn({}, 'Postgres runs with fsync off: a power cut can lose accepted intents');
+    if (!sql.options.prepare) {
+      log.info({}, 'A transaction pooler passes on no notifications: behind one, waits and wake-ups rely on polling');
+    }
     if (settings?.idle === '0') {
       log.warn({}, 'Set idle_in_transaction_session_timeout for this role, or a frozen process can keep its locks');
     }

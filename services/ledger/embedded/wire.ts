@@ -3,6 +3,8 @@ import type { PGlite } from '@electric-sql/pglite';
 
 const terminate = 'X'.charCodeAt(0);
 const errorResponse = 'E'.charCodeAt(0);
+/** The SQLSTATE of a server that is going down: an outage, and one that postgres.js does not wait out. */
+const cannotConnectNow = '57P03';
 
 /** Where the message at `start` ends. A message is a type byte, then a length that counts itself. */
 const endOf = (bytes: Buffer, start: number) => start + 1 + bytes.readUInt32BE(start + 1);
@@ -94,7 +96,7 @@ export class Wire {
   #fail(reason: string): Error {
     if (!this.#failure) this.#onFatal(reason);
     this.#failure ??= Object.assign(new Error(`The embedded database has stopped: ${reason}`), {
-      code: 'CONNECTION_CLOSED',
+      code: cannotConnectNow,
     });
     return this.#failure;
   }
