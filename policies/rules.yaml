@@ -1,0 +1,23 @@
+# An intent needs an `allow`, and no `deny`. Whatever is not listed here is denied.
+rules:
+  - id: billing-may-charge
+    actions: [payments.charge]
+    groups: [billing]
+    effect: allow
+
+  - id: billing-may-mail
+    actions: [email.receipt, email.reminder]
+    groups: [billing]
+    effect: allow
+
+  - id: support-may-refund-and-remind
+    actions: [payments.refund, email.reminder]
+    groups: [support]
+    effect: allow
+
+  - id: large-charges
+    actions: [payments.charge]
+    when: params.amount > 100000
+    effect: review
+    reviewers: [finance]
+    reason: Charges above $1,000 need a person.
