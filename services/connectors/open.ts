@@ -4,14 +4,18 @@ import type { Connector } from './connector.ts';
 type Opener = { open(spec: ConnectorSpec): Connector | Promise<Connector> };
 
 /** Imported on first use, so that a workspace pays only for the libraries it needs. */
-const openers: Partial<Record<ConnectorSpec['type'], () => Promise<Opener>>> = {
+const openers: Record<ConnectorSpec['type'], () => Promise<Opener>> = {
   http: () => import('./http/connector.ts'),
+  stripe: () => import('./stripe/connector.ts'),
+  resend: () => import('./mail/resend.ts'),
+  smtp: () => import('./mail/smtp.ts'),
   webhook: () => import('./webhook.ts'),
+  sql: () => import('./sql/connector.ts'),
+  mcp: () => import('./mcp/connector.ts'),
+  module: () => import('./module/connector.ts'),
 };
 
 /** Contacts nobody. It rejects when a setting cannot be used, with a message that quotes no secret. */
 export async function openConnector(spec: ConnectorSpec): Promise<Connector> {
-  const opener = await openers[spec.type]?.();
-  if (opener === undefined) throw new Error(`Connector ${spec.name}: the type ${spec.type} is not built.`);
-  return opener.open(spec);
+  return (await openers[spec.type]()).open(spec);
 }

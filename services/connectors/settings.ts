@@ -13,3 +13,12 @@ export function settingsOf<Shape extends z.ZodType>(spec: ConnectorSpec, shape: 
 
 /** A stored request can outlive an edit of its connector's `type`. */
 export const wrongKindOfRequest: Reply = { outcome: 'failed', detail: 'the request is for another type of connector' };
+
+/** A password with a bare `%` is taken as written. */
+export function unescaped(urlPart: string): string {
+  try {
+    return decodeURIComponent(urlPart);
+  } catch {
+    return urlPart;
+  }
+}

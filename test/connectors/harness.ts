@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { openConnector } from '../../services/connectors/open.ts';
 
@@ -52,4 +55,29 @@ export async function httpServer(answer) {
 
 export function sendJson(response, status, body, headers = {}) {
   response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
+}
+
+export function scratchFile(name, content) {
+  const folder = mkdtempSync(join(tmpdir(), 'intentd-connector-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, name), content);
+  return join(folder, name);
+}
+
+/** A stand-in that is stopped when the test ends. */
+export async function started(starting) {
+  const standIn = await starting;
+  onTestFinished(() => standIn.stop());
+  return standIn;
+}
+
+export const webhookSecret = `whsec_${btoa('a secret of twenty-four+')}`;
+
+export function emailTo(to, more = {}) {
+  return { email: { to: [to].flat(), cc: [], subject: 'Your receipt', text: 'Thank you.', html: null, ...more } };
+}
+
+export function formPost(path, fields = {}) {
+  const headers = { 'content-type': 'application/x-www-form-urlencoded' };
+  return { http: { method: 'POST', path, headers, body: `${new URLSearchParams(fields)}` } };
 }

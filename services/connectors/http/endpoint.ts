@@ -4,6 +4,7 @@ import type { HttpRequest } from '../../contract/provider.ts';
 import { conceal } from '../conceal.ts';
 import type { Call } from '../connector.ts';
 import { tooLateToSend } from '../deadline.ts';
+import { unescaped } from '../settings.ts';
 import { type Exchange, ExchangeHandler } from './exchange.ts';
 
 export const HttpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' });
@@ -127,13 +128,4 @@ export class Endpoint {
 function has(namesAndValues: readonly string[], name: string): boolean {
   for (let at = 0; at < namesAndValues.length; at += 2) if (namesAndValues[at] === name) return true;
   return false;
-}
-
-/** A password with a bare `%` is taken as written. */
-export function unescaped(urlPart: string): string {
-  try {
-    return decodeURIComponent(urlPart);
-  } catch {
-    return urlPart;
-  }
 }

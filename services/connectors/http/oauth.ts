@@ -27,7 +27,7 @@ export type Grant = { token: string; isNew: boolean } | { error: string };
 /** Access tokens by the client credentials grant. Callers that need one at the same time share one request. */
 export class AccessTokens {
   /** What must not be seen in a response. */
-  readonly secrets: string[] = [];
+  secrets: readonly string[] = [];
   readonly #credentials: z.output<typeof ClientCredentials>;
   readonly #endpoint: Endpoint;
   #current: { token: string; refreshAt: number } | null = null;
@@ -75,7 +75,7 @@ export class AccessTokens {
     }
     const lifetimeMs = Number(seconds) > 0 ? Number(seconds) * 1000 : lifetimeMsDefault;
     this.#current = { token, refreshAt: askedAt + lifetimeMs - Math.min(refreshMarginMs, lifetimeMs / 2) };
-    if (!this.secrets.includes(token) && this.secrets.push(token) > tokensRememberedMax) this.secrets.shift();
+    this.secrets = [token, ...this.secrets].slice(0, tokensRememberedMax);
     return { token, isNew: true };
   }
 

@@ -1,0 +1,141 @@
+import { connect } from 'node:net';
+import { Readable } from 'node:stream';
+import MailComposer from 'nodemailer/lib/mail-composer';
+import SMTPConnection, { type SMTPConnectionSendInfo } from 'nodemailer/lib/smtp-connection';
+import { z } from 'zod';
+import type { Reply } from '../../contract/provider.ts';
+import type { ConnectorSpec } from '../../kernel/catalog.ts';
+import { causeOf } from '../cause.ts';
+import { conceal } from '../conceal.ts';
+import type { Connector } from '../connector.ts';
+import { atDeadline, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
+import { settingsOf, wrongKindOfRequest } from '../settings.ts';
+import { headingOf, notOneAddress, Sender } from './address.ts';
+import { SmtpUrl } from './smtp-url.ts';
+
+const Settings = z.object({ url: SmtpUrl, from: Sender });
+
+/** A reply is a line or a few; this is far beyond any honest one. */
+const replyBytesMax = 64 * 1024;
+/** nodemailer's own timers are set past the deadline, so that only one clock decides. */
+const timerMarginMs = 1000;
+
+interface Mail {
+  id: string;
+  envelope: { from: string; to: string[] };
+  bytes: Buffer;
+}
+
+export function open(spec: ConnectorSpec): Connector {
+  const { url: server, from } = settingsOf(spec, Settings);
+  const { user = '', pass = '' } = server.login ?? {};
+  const secrets = pass === '' ? [] : [base64(`\0${user}\0${pass}`), base64(pass), pass];
+  const connections = new Set<SMTPConnection>();
+
+  /** One connection for each mail: on a reused one that had gone stale, silence would leave it in doubt. */
+  function deliver(mail: Mail, deadline: number): Promise<Reply> {
+    const timerMs = Math.ceil(remainingMs(deadline)) + timerMarginMs;
+    const socket = connect(server.options.port, server.options.host);
+    const connection = new SMTPConnection({
+      ...server.options,
+      connection: socket,
+      connectionTimeout: timerMs,
+      greetingTimeout: timerMs,
+      socketTimeout: timerMs,
+      socketCloseTimeout: 0,
+      maxResponseSize: replyBytesMax,
+    });
+    connections.add(connection);
+
+    return new Promise((resolve) => {
+      /** Until the message has ended the final dot cannot have been written, and a server delivers nothing. */
+      let ended = false;
+      const breakOff = (reply: Reply) => {
+        resolve(reply);
+        connection.close();
+      };
+      const unanswered = (detail: string): Reply => ({ outcome: ended ? 'uncertain' : 'retry', detail });
+      const fail = (error: SMTPConnection.SMTPError) => breakOff(refusalOf(error, ended) ?? unanswered(nameOf(error)));
+      const timer = atDeadline(deadline, () => breakOff(unanswered(noReplyIn(spec.timeoutMs))));
+
+      // It is first read once the server has said yes to DATA.
+      const chunks = [mail.bytes];
+      const message = new Readable({
+        read() {
+          if (remainingMs(deadline) <= 0) return breakOff(unanswered(tooLateToSend));
+          ended = chunks.length === 0;
+          this.push(chunks.pop() ?? null);
+        },
+      });
+      const send = () =>
+        connection.send(mail.envelope, message, (error, info) => {
+          if (error || !info) return fail(error ?? new Error('no answer'));
+          resolve(acceptanceOf(mail, info));
+          connection.quit();
+        });
+
+      connection.on('error', fail).once('end', () => {
+        clearTimeout(timer);
+        connections.delete(connection);
+        socket.destroy();
+        // After nodemailer has had its turn to name a cause.
+        setImmediate(() => resolve(unanswered('connection closed')));
+      });
+      connection.connect((error) => {
+        if (error) fail(error);
+        else if (server.login === null) send();
+        else connection.login({ ...server.login }, (refusal) => (refusal ? fail(refusal) : send()));
+      });
+    });
+  }
+
+  return {
+    async send(request, call) {
+      if (!('email' in request)) return wrongKindOfRequest;
+      const heading = headingOf(request.email);
+      if (heading === null) return notOneAddress;
+      const id = `<${call.ref}@${from.address.split('@')[1]}>`;
+      const { text, html } = request.email;
+      const parts = { ...heading, from, messageId: id, text: text ?? undefined, html: html ?? undefined };
+      const node = new MailComposer({ ...parts, disableFileAccess: true, disableUrlAccess: true }).compile();
+      const envelope = node.getEnvelope();
+      const mail = {
+        id,
+        envelope: { from: envelope.from || from.address, to: envelope.to },
+        bytes: await node.build(),
+      };
+      if (remainingMs(call.deadline) <= 0) return { outcome: 'retry', detail: tooLateToSend };
+      const reply = await deliver(mail, call.deadline);
+      return reply.response === undefined ? reply : { ...reply, response: conceal(reply.response, secrets) };
+    },
+    async close() {
+      for (const connection of connections) connection.close();
+    },
+  };
+}
+
+function acceptanceOf(mail: Mail, { response, accepted, rejected }: SMTPConnectionSendInfo): Reply {
+  const status = Number.parseInt(response.slice(0, 3), 10);
+  const body = { message_id: mail.id, accepted, rejected, reply: response };
+  const refused = rejected.length === 0 ? '' : `, ${rejected.length} of ${mail.envelope.to.length} recipients refused`;
+  if (!(status >= 200)) return { outcome: 'uncertain', detail: 'the reply is not SMTP' };
+  return { outcome: 'succeeded', detail: `${status}${refused}`, response: { status, headers: {}, body } };
+}
+
+/** Once the message has ended, only the server's answer to that message shows that it was not taken. */
+function refusalOf(error: SMTPConnection.SMTPError, ended: boolean): Reply | null {
+  const status = error.responseCode ?? 0;
+  if (status < 400 || status > 599 || (ended && error.code !== 'EMESSAGE')) return null;
+  const response = { status, headers: {}, body: { reply: error.response ?? '' } };
+  return { outcome: status < 500 ? 'retry' : 'failed', detail: `${status} at ${error.command}`, response };
+}
+
+function nameOf(error: SMTPConnection.SMTPError): string {
+  if (error.originalCode) return causeOf(Object.assign(new Error(), { code: error.originalCode }));
+  if (error.code === 'ECONNECTION') return 'connection closed';
+  return error.code === 'EPROTOCOL' || error.code === 'EMESSAGE' ? 'the reply is not SMTP' : causeOf(error);
+}
+
+function base64(text: string): string {
+  return Buffer.from(text).toString('base64');
+}

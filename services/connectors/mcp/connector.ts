@@ -1,0 +1,138 @@
+import { randomUUID } from 'node:crypto';
+import { type Client, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import type { JsonObject } from '../../contract/json.ts';
+import type { Reply } from '../../contract/provider.ts';
+import type { ConnectorSpec } from '../../kernel/catalog.ts';
+import { causeOf } from '../cause.ts';
+import type { Call, Connector } from '../connector.ts';
+import { byDeadline, late, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
+import { replyOf } from '../http/outcome.ts';
+import { settingsOf, wrongKindOfRequest } from '../settings.ts';
+import { type Flight, flightHeader } from './fetch.ts';
+import { OverHttp, OverStdio, Session } from './session.ts';
+
+/** The SDK's own timer is set past the deadline, so that only one clock decides. */
+const timerMarginMs = 1000;
+
+type ToolCall = { name: string; arguments: JsonObject };
+
+export function open(spec: ConnectorSpec): Connector {
+  const server = spec.settings?.command === undefined ? settingsOf(spec, OverHttp) : settingsOf(spec, OverStdio);
+  const sessions = new Set<Session>();
+  let current: Session | null = null;
+  let closed = false;
+
+  function closeRetired(): void {
+    for (const session of sessions) {
+      if (session.retired && session.flights.size === 0) void session.close().then(() => sessions.delete(session));
+    }
+  }
+
+  async function callTool(session: Session, client: Client, tool: ToolCall, call: Call): Promise<Reply> {
+    const id = randomUUID();
+    const { deadline, ref, traceparent } = call;
+    const controller = new AbortController();
+    // A pipe gives no sign of when it is written.
+    const flight: Flight = { deadline, written: !('url' in server), answer: null, loss: null, controller };
+    session.flights.set(id, flight);
+    try {
+      const calling = client.callTool(
+        { ...tool, _meta: { 'intentd/ref': ref, ...(traceparent === null ? {} : { traceparent }) } },
+        {
+          timeout: remainingMs(deadline) + timerMarginMs,
+          signal: controller.signal,
+          headers: { [flightHeader]: id },
+          toolDefinition: session.definitionOf(tool.name),
+        },
+      );
+      const result = await byDeadline(calling, deadline);
+      if (result !== late) return resultOf(result as JsonObject);
+      // A slow server is left to finish. One that answers nothing at all is replaced.
+      session.listTools(client, spec.timeoutMs).catch(() => {
+        session.retired = true;
+        closeRetired();
+      });
+      return unanswered(flight, noReplyIn(spec.timeoutMs));
+    } catch (error) {
+      if (error instanceof ProtocolError) return await protocolErrorOf(error, session, client, tool, deadline);
+      return httpErrorOf(flight, session) ?? unanswered(flight, flight.loss ?? nameOf(error));
+    } finally {
+      flight.loss ??= 'the call is over';
+      controller.abort();
+      session.flights.delete(id);
+      closeRetired();
+    }
+  }
+
+  return {
+    async send(request, call) {
+      if (!('tool' in request)) return wrongKindOfRequest;
+      if (closed) return { outcome: 'retry', detail: 'the connector was closed' };
+      if (current === null || current.retired) {
+        closeRetired();
+        current = new Session(server, spec.timeoutMs);
+        sessions.add(current);
+      }
+      const session = current;
+      const client = await byDeadline(session.ready, call.deadline).catch(nameOf);
+      if (typeof client === 'string') return { outcome: 'retry', detail: `no handshake: ${client}` };
+      if (client === late || remainingMs(call.deadline) <= 0) return { outcome: 'retry', detail: tooLateToSend };
+      if (session.retired) return { outcome: 'retry', detail: 'connection closed' };
+      return callTool(session, client, request.tool, call);
+    },
+    async close() {
+      closed = true;
+      await Promise.all([...sessions].map((session) => session.close()));
+    },
+  };
+}
+
+/** A tool that reports an error may have done part of its work, or all of it. */
+function resultOf({ content = [], structuredContent, isError }: JsonObject): Reply {
+  const body = {
+    content,
+    ...(structuredContent === undefined ? {} : { structuredContent }),
+    isError: isError === true,
+  };
+  if (!body.isError) return { outcome: 'succeeded', detail: 'ok', response: { status: 200, headers: {}, body } };
+  return { outcome: 'uncertain', detail: 'the tool reported an error', response: { status: 500, headers: {}, body } };
+}
+
+/** Servers give "invalid params" for a tool's own faulty result too, so only a missing tool proves that none ran. */
+async function protocolErrorOf(
+  { code, message }: ProtocolError,
+  session: Session,
+  client: Client,
+  tool: ToolCall,
+  deadline: number,
+): Promise<Reply> {
+  const response = { status: 502, headers: {}, body: { error: { code, message } } };
+  const listing = session.listTools(client, Math.max(1, remainingMs(deadline)));
+  const tools = await byDeadline(listing, deadline).catch(() => late);
+  const isMissing = (code === -32601 || code === -32602) && tools instanceof Map && !tools.has(tool.name);
+  if (isMissing) return { outcome: 'failed', detail: 'the server has no such tool', response };
+  return { outcome: 'uncertain', detail: `JSON-RPC error ${code}`, response };
+}
+
+function httpErrorOf({ answer }: Flight, session: Session): Reply | null {
+  if (answer === null || answer.status < 300) return null;
+  // The protocol says 404 for a session that is gone, and many servers say 400.
+  if (session.canExpire && (answer.status === 404 || answer.status === 400)) {
+    session.retired = true;
+    return { outcome: 'retry', detail: `${answer.status}, session expired` };
+  }
+  return replyOf({ kind: 'answered', response: { ...answer, body: null }, flaw: null }, null);
+}
+
+function unanswered(flight: Flight, detail: string): Reply {
+  return { outcome: flight.written ? 'uncertain' : 'retry', detail };
+}
+
+function nameOf(error: unknown): string {
+  if (error instanceof SdkHttpError) return `${error.status}`;
+  if (error instanceof ProtocolError) return `JSON-RPC error ${error.code}`;
+  if (!(error instanceof SdkError)) return causeOf(error);
+  if (error.code === SdkErrorCode.ConnectionClosed) return 'connection closed';
+  const cause = error.cause ?? (error.data as { cause?: unknown } | undefined)?.cause;
+  return causeOf(cause instanceof Error ? cause : error);
+}

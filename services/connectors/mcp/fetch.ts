@@ -1,0 +1,114 @@
+import { buildConnector, Client } from 'undici';
+import { causeOf } from '../cause.ts';
+import { remainingMs, tooLateToSend } from '../deadline.ts';
+import { replyBytesMax } from '../http/body.ts';
+
+/** One tool call on its way. */
+export interface Flight {
+  deadline: number;
+  /** Whether any byte of it can have left. */
+  written: boolean;
+  /** The HTTP status and headers that answered it. */
+  answer: { status: number; headers: Record<string, string> } | null;
+  /** Why no result can come any more. */
+  loss: string | null;
+  controller: AbortController;
+}
+
+/** Names the flight that a request belongs to. It goes no further than this file. */
+export const flightHeader = 'x-intentd-flight';
+
+/**
+ * The `fetch` under the SDK's HTTP transport. Each request gets a connection of its own, is written at most once, and
+ * has a bounded reply.
+ */
+export function fetchFor(flights: ReadonlyMap<string, Flight>, timeoutMs: number) {
+  const connectTo = buildConnector({ timeout: timeoutMs, allowH2: false });
+
+  return async (target: string | URL, init: RequestInit = {}): Promise<Response> => {
+    // The standing stream of server messages: nothing here listens to them.
+    if (init.method === 'GET') return new Response(null, { status: 405 });
+    const headers = new Headers(init.headers);
+    const flightId = headers.get(flightHeader);
+    const flight = flightId === null ? undefined : flights.get(flightId);
+    if (flightId !== null && flight === undefined) throw new Error('The call is over.');
+    headers.delete(flightHeader);
+    const lose = (why: string) => {
+      if (flight !== undefined) flight.loss ??= why;
+    };
+
+    const url = new URL(target);
+    const client = new Client(url.origin, {
+      // undici writes the request in the same tick as this callback.
+      connect: (options, done) =>
+        connectTo(options, (error, socket) => {
+          if (error !== null) return done(error, null);
+          if (flight !== undefined && (flight.written || flight.loss !== null || remainingMs(flight.deadline) <= 0)) {
+            lose(flight.written ? 'connection closed' : tooLateToSend);
+            socket.destroy();
+            return done(new Error('Not to be sent.'), null);
+          }
+          if (flight !== undefined) flight.written = true;
+          done(null, socket);
+        }),
+    });
+    const signals = [init.signal, flight?.controller.signal ?? AbortSignal.timeout(timeoutMs)].flatMap((s) => s ?? []);
+    const hangUp = () => {
+      for (const signal of signals) signal.removeEventListener('abort', hangUp);
+      void client.destroy().catch(() => {});
+    };
+    for (const signal of signals) signal.addEventListener('abort', hangUp);
+
+    try {
+      const reply = await client.request({
+        method: init.method ?? 'POST',
+        path: url.pathname + url.search,
+        headers: Object.fromEntries(headers),
+        body: typeof init.body === 'string' ? init.body : null,
+        reset: true,
+        headersTimeout: 0,
+        bodyTimeout: 0,
+      });
+      const named = Object.entries(reply.headers).filter(([name]) => name !== 'set-cookie');
+      const answer = { status: reply.statusCode, headers: Object.fromEntries(named.map(([k, v]) => [k, `${v}`])) };
+      if (flight !== undefined) flight.answer = answer;
+      const body = bounded(reply.body, (why) => {
+        hangUp();
+        lose(why);
+        // The SDK would wait out its timeout on a stream that ended with no result. First it reads what did arrive.
+        setImmediate(() => flight?.controller.abort());
+      });
+      return new Response([204, 205, 304].includes(answer.status) ? null : body, answer);
+    } catch (error) {
+      hangUp();
+      lose(causeOf(error));
+      throw error;
+    }
+  };
+}
+
+/** Ends instead of failing, since a failed stream drops what it holds, and that may be the result. */
+function bounded(source: AsyncIterable<Uint8Array>, ended: (why: string) => void): ReadableStream<Uint8Array> {
+  let canceled = false;
+  return new ReadableStream({
+    cancel() {
+      canceled = true;
+    },
+    async start(controller) {
+      let why = 'the reply holds no result';
+      let bytes = 0;
+      try {
+        for await (const chunk of source) {
+          bytes += chunk.length;
+          if (bytes > replyBytesMax) why = 'the reply is too large';
+          if (bytes > replyBytesMax || canceled) break;
+          controller.enqueue(chunk);
+        }
+      } catch (error) {
+        why = causeOf(error);
+      }
+      if (!canceled) controller.close();
+      ended(why);
+    },
+  });
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { isJsonObject, type Json } from '../../contract/json.ts';
+import type { HttpRequest, ProviderResponse, Reply } from '../../contract/provider.ts';
+import type { ConnectorSpec } from '../../kernel/catalog.ts';
+import { isCode } from '../cause.ts';
+import type { Call, Connector } from '../connector.ts';
+import { Endpoint, type Extras, HeaderValue, HttpUrl } from '../http/endpoint.ts';
+import { readingOf, replyOf } from '../http/outcome.ts';
+import { settingsOf, wrongKindOfRequest } from '../settings.ts';
+import { lookUp, statusOf } from './lookup.ts';
+import { type Operation, operationOf, progressOf } from './resources.ts';
+
+/** Sent on every request, so that an upgrade in Stripe's dashboard changes no reply under a running workspace. */
+export const apiVersionDefault = '2026-12-16.endive';
+
+const Settings = z.object({
+  secret_key: HeaderValue,
+  url: HttpUrl.default('https://api.stripe.com'),
+  api_version: HeaderValue.default(apiVersionDefault),
+  account: HeaderValue.optional(),
+});
+
+export function open(spec: ConnectorSpec): Connector {
+  const { secret_key, url, api_version, account } = settingsOf(spec, Settings);
+  const headers = { authorization: `Bearer ${secret_key}`, 'stripe-version': api_version };
+  const endpoint = new Endpoint(url, account ? { ...headers, 'stripe-account': account } : headers, spec.timeoutMs);
+
+  async function exchange(request: HttpRequest, call: Call, extras?: Extras) {
+    const exchanged = await endpoint.exchange(request, call, extras);
+    if (exchanged.kind === 'answered') hideClientSecrets(exchanged.response.body);
+    return exchanged;
+  }
+
+  const read = async (request: HttpRequest, call: Call) => readingOf(await exchange(request, call));
+
+  return {
+    async send(request, call) {
+      if (!('http' in request)) return wrongKindOfRequest;
+      if (request.http.method !== 'POST') return { outcome: 'failed', detail: 'Stripe honours a key on POST alone' };
+      const operation = operationOf(request.http.path, request.http.body, call.ref);
+      const own = { 'idempotency-key': call.ref, 'content-type': 'application/x-www-form-urlencoded' };
+      const reply = replyOf(await exchange({ ...request.http, body: operation.body }, call, { headers: own }), [402]);
+      if (reply.response === undefined) return reply;
+      return reply.outcome === 'succeeded'
+        ? readObject(reply, reply.response, operation)
+        : readError(reply, reply.response);
+    },
+
+    read,
+
+    async lookup(request, call) {
+      if (!('http' in request)) return { outcome: 'inconclusive', detail: wrongKindOfRequest.detail, answered: false };
+      const { path, body, headers: own } = request.http;
+      // An action may name a connected account in its own headers, and the object then lives there.
+      const get = (target: string) => read({ method: 'GET', path: target, headers: own, body: null }, call);
+      return lookUp(get, operationOf(path, body, call.ref), call);
+    },
+
+    close: () => endpoint.close(),
+  };
+}
+
+function readObject(reply: Reply, { body }: ProviderResponse, operation: Operation): Reply {
+  const progress = progressOf(operation, body);
+  if (progress === 'succeeded') return reply;
+  const detail = reply.detail + statusOf(body);
+  if (progress === 'failed') return { ...reply, outcome: 'failed', detail, verdict: true };
+  // With neither an id nor a list there would be nothing to poll, while a resend gets the whole reply again.
+  const canPoll = operation.list !== null || (isJsonObject(body) && typeof body.id === 'string');
+  return { ...reply, outcome: canPoll ? 'pending' : 'uncertain', detail };
+}
+
+function readError(reply: Reply, { status, headers, body }: ProviderResponse): Reply {
+  const error = isJsonObject(body) && isJsonObject(body.error) ? body.error : {};
+  const code = [error.code, error.type].find(isCode);
+  const named = { ...reply, detail: code === undefined ? reply.detail : `${reply.detail} ${code}` };
+  const replayed = headers['idempotent-replayed'] === 'true';
+  // Something was sent under this key before, with other parameters.
+  if (status === 400 && error.type === 'idempotency_error') return { ...named, outcome: 'uncertain', keySpent: true };
+  // A 5xx from in front of Stripe's key store is not stored, and a resend may get past it.
+  if (status >= 500)
+    return replayed || headers['stripe-should-retry'] === 'false' ? { ...named, keySpent: true } : named;
+  if (reply.outcome !== 'failed') return named;
+  if (replayed) return { ...named, verdict: true };
+  return headers['stripe-should-retry'] === 'true' && !reply.verdict ? { ...named, outcome: 'retry' } : named;
+}
+
+/** Whoever holds a `client_secret` can complete the payment, and Stripe asks that it be neither stored nor logged. */
+function hideClientSecrets(body: Json): void {
+  const waiting = [body];
+  for (let value = waiting.pop(); value !== undefined; value = waiting.pop()) {
+    if (typeof value !== 'object' || value === null) continue;
+    if (isJsonObject(value) && typeof value.client_secret === 'string') value.client_secret = '[redacted]';
+    for (const member of Object.values(value)) waiting.push(member);
+  }
+}

@@ -1,0 +1,22 @@
+import { appendFileSync } from 'node:fs';
+import { McpServer } from '@modelcontextprotocol/server';
+import { z } from 'zod';
+
+const text = (words) => ({ content: [{ type: 'text', text: words }] });
+
+/** A server on the official SDK. Its one tool counts an effect as a line of the file, then does as `ending` says. */
+export function toolServer(effectsFile, breakReply) {
+  const server = new McpServer({ name: 'tickets', version: '1.0.0' });
+  const inputSchema = z.object({ title: z.string(), ending: z.string().optional() });
+  server.registerTool('open_ticket', { inputSchema }, async ({ title, ending }, { mcpReq }) => {
+    if (ending === 'refuse') return { ...text('Refused: the queue is closed.'), isError: true };
+    appendFileSync(effectsFile, `${JSON.stringify({ title, ref: mcpReq._meta?.['intentd/ref'] })}\n`);
+    if (ending === 'throw') throw new Error('The index is down.');
+    if (ending === 'huge') return text('x'.repeat(6e6));
+    if (ending === 'lost' || ending === 'broken') breakReply(ending);
+    if (ending === 'lost' || ending === 'broken' || ending === 'hang') await new Promise(() => {});
+    const structuredContent = { title, pid: process.pid, ...(ending === 'env' ? { env: { ...process.env } } : {}) };
+    return { ...text('Opened.'), structuredContent };
+  });
+  return server;
+}
