@@ -21,6 +21,9 @@ export function checkCoherence(forms: Forms, uses: ReadonlyMap<JsonObject, reado
     checkTypes(node, used, report);
     if (used.length === 0) continue;
     checkNames(node, used, false, report);
+    if ('unevaluatedItems' in node && used.some((form) => form.firm.some((part) => 'contains' in part))) {
+      report(node, ['unevaluatedItems'], '"unevaluatedItems" is not enforced beside "contains". Use "items".');
+    }
     for (const test of [node.if, node.not]) if (isJsonObject(test)) checkNames(test, used, true, report);
   }
   for (const { alternatives } of forms.places) checkNormalize(alternatives, report);

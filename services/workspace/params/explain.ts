@@ -11,7 +11,6 @@ import {
   describeValue,
   detailLengthMax,
   errorsMax,
-  listed,
   paramsPointer,
 } from './describe.ts';
 import type { Form } from './forms.ts';
@@ -120,7 +119,7 @@ function valueFault(fault: ErrorObject, { value, alternatives, live }: Place): s
         ? `Fits more than one alternative, and must be just one of these: ${describeForms(alternatives)}.`
         : `Must be ${describeForms(alternatives)}.`;
     case 'uniqueItems':
-      return `Items ${listed((Array.isArray(value) ? (firstDuplicate(value) ?? []) : []).map(String), ' and ')} are equal. Send each once.`;
+      return `Items ${firstDuplicate(Array.isArray(value) ? value : [])?.join(' and ')} are equal. Send each once.`;
     case 'items':
     case 'unevaluatedItems':
       return `Must be at most ${counted(params.limit, 'item')} long.`;
@@ -128,8 +127,9 @@ function valueFault(fault: ErrorObject, { value, alternatives, live }: Place): s
     case 'maxProperties':
       return `Must have at ${keyword === 'minProperties' ? 'least' : 'most'} ${counted(schema, 'member')}.`;
     case 'contains': {
-      const most = params.maxContains === undefined ? '' : ` and at most ${params.maxContains}`;
-      return `At least ${params.minContains}${most} of the items must fit the schema ${JSON.stringify(schema)}.`;
+      const { minContains = 1, maxContains } = fault.parentSchema ?? {};
+      const most = maxContains === undefined ? '' : ` and at most ${maxContains}`;
+      return `At least ${minContains}${most} of the items must fit the schema ${JSON.stringify(schema)}.`;
     }
     case 'not':
       return `Must not fit the schema ${JSON.stringify(schema)}.`;

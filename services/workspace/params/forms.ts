@@ -69,7 +69,7 @@ export class Form implements Declared {
     const known = this.#items.get(at);
     if (known) return known;
     const describe = (node: JsonObject) => listAt(node, 'prefixItems')[at] ?? node.items;
-    const isRest = this.#all.every((node) => describe(node) === undefined && !('contains' in node));
+    const isRest = this.#all.every((node) => describe(node) === undefined);
     const pick = (node: JsonObject) => (isRest ? node.unevaluatedItems : describe(node)) ?? [];
     return keep(this.#items, at, this.forms.of(this.firm.flatMap(pick), this.conditional.flatMap(pick)));
   }

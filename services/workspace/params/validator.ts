@@ -1,7 +1,7 @@
 import { RE2JS } from '@bufbuild/re2';
 import { Ajv2020, type ErrorObject, type Format } from 'ajv/dist/2020.js';
 import { fullFormats } from 'ajv-formats/dist/formats.js';
-import { isJsonObject, type Json, pointerTo } from '../../contract/json.ts';
+import { isJsonObject, type Json, type JsonObject, pointerTo } from '../../contract/json.ts';
 import { fingerprint } from './normalize.ts';
 import { PastBound } from './past-bound.ts';
 import type { SchemaPath, SchemaTree } from './tree.ts';
@@ -59,6 +59,13 @@ function isMultiple(step: number, value: number): boolean {
   return scaled(a) % scaled(b) === 0n;
 }
 
+function validatorAt(ajv: Ajv2020, path: SchemaPath) {
+  const fragment = path.length === 0 ? '' : `#${pointerTo(path).split('/').map(encodeURIComponent).join('/')}`;
+  const validate = ajv.getSchema(`params${fragment}`);
+  if (!validate) throw new Error(`No schema at ${fragment}.`);
+  return validate;
+}
+
 /** Ajv, with every part replaced whose cost an agent could blow up. It marks the tree's `$ref` targets. */
 export class Validator {
   readonly #quick: Ajv2020;
@@ -90,9 +97,7 @@ export class Validator {
   }
 
   #run(ajv: Ajv2020, value: Json, values: number, path: SchemaPath): ErrorObject[] {
-    const fragment = path.length === 0 ? '' : `#${pointerTo(path).split('/').map(encodeURIComponent).join('/')}`;
-    const validate = ajv.getSchema(`params${fragment}`);
-    if (!validate) throw new Error(`No schema at ${fragment}.`);
+    const validate = validatorAt(ajv, path);
     this.#visitsLeft = values * this.#refs * visitsPerValueAndRefMax;
     return validate(value) ? [] : (validate.errors ?? []);
   }
@@ -110,8 +115,22 @@ export class Validator {
     });
     ajv.removeKeyword('multipleOf');
     ajv.addKeyword({ keyword: 'multipleOf', type: 'number', errors: false, validate: isMultiple });
+    ajv.removeKeyword('contains').addKeyword({
+      keyword: 'contains',
+      type: 'array',
+      errors: false,
+      validate: (_: Json, items: Json[], node: JsonObject = {}) => this.#contains(node, items),
+    });
     ajv.addKeyword({ keyword: visitKeyword, before: '$ref', errors: false, validate: () => this.#visit() });
     return ajv.addSchema(this.tree.root, 'params');
+  }
+
+  /** Ajv's own copies the faults of all earlier items for each item that fails a `$ref`. */
+  #contains(node: JsonObject, items: readonly Json[]): boolean {
+    const { contains, minContains = 1, maxContains = Infinity } = node;
+    const fits = isJsonObject(contains) ? validatorAt(this.#quick, this.tree.pathTo(node, 'contains')) : () => contains;
+    const count = items.filter((item) => fits(item)).length;
+    return count >= Number(minContains) && count <= Number(maxContains);
   }
 
   #visit(): true {

@@ -281,6 +281,13 @@ describe('large input', () => {
     expect([params.x[999], repairs.length]).toEqual([999, 100]);
   });
 
+  test('many items that a contains does not count', () => {
+    const { prepare } = field({ contains: { $ref: '#' }, maxContains: 1 });
+    const ones = many(400_000, () => 1);
+    expect(prepare({ x: [...ones, { x: 1 }] }).errors).toEqual([]);
+    expect(prepare({ x: [{ x: 1 }, { x: 2 }] }).errors[0].detail).toContain('At least 1 and at most 1');
+  });
+
   test('alternatives that recurse', () => {
     const branch = (name) => ({ properties: { next: { $ref: '#' }, [name]: {} } });
     const chain = many(60, () => 0).reduce((next) => ({ next }), 1);
