@@ -43,7 +43,7 @@ export async function mcpOverHttp({ sessions = false, intercept = (_response) =>
   }
 
   const handle = sessions ? inSession : createMcpHandler(newServer).fetch;
-  const { url, requests } = await httpServer(async ({ method, headers, body }, response) => {
+  const { url, requests, stop } = await httpServer(async ({ method, headers, body }, response) => {
     if (body.includes('"tools/call"')) {
       calling = response;
       if (intercept(response)) return;
@@ -53,5 +53,5 @@ export async function mcpOverHttp({ sessions = false, intercept = (_response) =>
     for await (const chunk of answer.body ?? []) response.write(chunk);
     response.end();
   });
-  return { settings: { url }, effects: effectsIn(file), requests, forgetSessions: () => transports.clear() };
+  return { settings: { url }, effects: effectsIn(file), requests, stop, forgetSessions: () => transports.clear() };
 }

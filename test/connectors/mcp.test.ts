@@ -1,0 +1,104 @@
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { until } from '../support/until.ts';
+import { mcpOverHttp, mcpOverStdio } from './counterparts/mcp.ts';
+import { callOf, opened } from './harness.ts';
+
+const ticket = (ending = 'well') => ({ tool: { name: 'open_ticket', arguments: { title: 'Printer', ending } } });
+
+function isAlive(pid) {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+test("a tool's error is uncertain, with a response for failed_when to judge", async () => {
+  const { settings, effects } = await mcpOverHttp();
+  const call = callOf();
+  expect(await (await opened('mcp', settings)).send(ticket('throw'), call)).toMatchObject({
+    outcome: 'uncertain',
+    response: { status: 500, body: { isError: true, content: [{ text: 'The index is down.' }] } },
+  });
+  expect(effects()).toEqual([{ title: 'Printer', ref: call.ref }]);
+});
+
+describe('over HTTP', () => {
+  test('opening contacts nobody, and then every request has the headers', async () => {
+    const { settings, requests } = await mcpOverHttp();
+    const connector = await opened('mcp', { ...settings, headers: { Authorization: 'Bearer abc' } });
+    expect(requests).toEqual([]);
+    await Promise.all([connector.send(ticket(), callOf()), connector.send(ticket(), callOf())]);
+    expect(requests.map(({ body }) => JSON.parse(body).method)).toEqual([
+      'server/discover',
+      'tools/list',
+      'tools/call',
+      'tools/call',
+    ]);
+    expect(new Set(requests.map(({ headers }) => headers.authorization))).toEqual(new Set(['Bearer abc']));
+    expect(JSON.stringify(requests.map(({ headers }) => headers))).not.toContain('flight');
+  });
+
+  test.each([
+    [307, 'uncertain'],
+    [401, 'failed'],
+    [429, 'retry'],
+    [502, 'uncertain'],
+  ])('a %i is %s, after one request', async (status, outcome) => {
+    const intercept = (response) => response.writeHead(status, { location: '/elsewhere', 'retry-after': 2 }).end();
+    const { settings, requests } = await mcpOverHttp({ intercept });
+    expect(await (await opened('mcp', settings)).send(ticket(), callOf())).toMatchObject({
+      outcome,
+      retryAfterMs: 2000,
+    });
+    expect(requests.filter(({ body }) => body.includes('"tools/call"'))).toHaveLength(1);
+  });
+
+  test('a session that the server forgot is a retry, in a new one', async () => {
+    const { settings, effects, forgetSessions } = await mcpOverHttp({ sessions: true });
+    const connector = await opened('mcp', settings);
+    await connector.send(ticket(), callOf());
+    forgetSessions();
+    expect((await connector.send(ticket(), callOf())).outcome).toBe('retry');
+    expect((await connector.send(ticket(), callOf())).outcome).toBe('succeeded');
+    expect(effects()).toHaveLength(2);
+  });
+
+  test('a server that went away after the handshake is a retry', async () => {
+    const { settings, stop } = await mcpOverHttp();
+    const connector = await opened('mcp', settings);
+    await connector.send(ticket(), callOf());
+    await stop();
+    expect(await connector.send(ticket(), callOf())).toEqual({ outcome: 'retry', detail: 'connection refused' });
+  });
+});
+
+describe('over stdio', () => {
+  const pidOf = async (connector) => (await connector.send(ticket(), callOf())).response?.body.structuredContent.pid;
+
+  test('the child sees its declared env and none of our secrets', async () => {
+    vi.stubEnv('DATABASE_URL', 'postgres://ledger');
+    onTestFinished(() => vi.unstubAllEnvs());
+    const connector = await opened('mcp', { ...mcpOverStdio().settings, env: { TICKETS_TOKEN: 'abc' } });
+    const { env } = (await connector.send(ticket('env'), callOf())).response.body.structuredContent;
+    const inherited = /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|__CF_.*)$/;
+    expect(Object.keys(env).filter((name) => !inherited.test(name))).toEqual(['TICKETS_TOKEN']);
+  });
+
+  test('one child serves every call, is started again when it dies, and ends with the connector', async () => {
+    const connector = await opened('mcp', mcpOverStdio().settings);
+    const [first, same] = await Promise.all([pidOf(connector), pidOf(connector)]);
+    expect(same).toBe(first);
+    expect((await connector.send(ticket('lost'), callOf())).outcome).toBe('uncertain');
+    const second = await pidOf(connector);
+    expect([isAlive(first), isAlive(second)]).toEqual([false, true]);
+    await connector.close();
+    await until(() => !isAlive(second));
+  });
+
+  test('a server that speaks only the 2026 protocol is reached too', async () => {
+    const { settings, effects } = mcpOverStdio('reject');
+    const reply = await (await opened('mcp', settings)).send(ticket(), callOf());
+    expect([reply.detail, effects().length]).toEqual(['ok', 1]);
+  });
+});
