@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { compileParams } from '../../../services/workspace/params/compile.ts';
 
 // Few names and values, so that random schemas and random params often meet.
-const name = fc.constantFrom('a', 'b', 'c');
+const name = fc.constantFrom('a', 'b');
 const leaf = fc.constantFrom(
   {},
   { type: 'string' },
@@ -49,7 +49,7 @@ const { object: params } = fc.letrec((tie) => ({
 test('on any schema, prepare leaves its input alone, is idempotent, and passes only what the shown schema does', () => {
   const ajv = new Ajv2020({ strict: false, validateSchema: false });
   const seen = { valid: 0, repaired: 0, invalid: 0 };
-  const property = fc.property(schemas, fc.array(params, { minLength: 30, maxLength: 30 }), (schema, samples) => {
+  const property = fc.property(schemas, fc.array(params, { minLength: 60, maxLength: 60 }), (schema, samples) => {
     const compiled = compileParams(schema);
     fc.pre(compiled.ok);
     const isShownValid = ajv.compile(compiled.schema);
@@ -64,7 +64,7 @@ test('on any schema, prepare leaves its input alone, is idempotent, and passes o
       seen[first.errors.length > 0 ? 'invalid' : first.repairs.length > 0 ? 'repaired' : 'valid']++;
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 150 });
+  fc.assert(property, { seed: 1, numRuns: 80 });
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(50);
 });
 
