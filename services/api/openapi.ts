@@ -1,0 +1,137 @@
+import { z } from 'zod';
+import * as intent from '../contract/intent.ts';
+import type { JsonObject } from '../contract/json.ts';
+import * as operations from '../contract/operations.ts';
+import * as plan from '../contract/plan.ts';
+import * as problem from '../contract/problem.ts';
+import * as receipt from '../contract/receipt.ts';
+import { type DescribedReply, type DescribedRoute, describedRoutes } from './openapi-routes.ts';
+
+const about = [
+  'Agents submit intents; intentd validates, deduplicates and performs each, and gives a receipt.',
+  'Errors are RFC 9457 problems with a stable `code`. Replies may gain members, and their enums may gain values.',
+].join(' ');
+
+/** Every shape that the contract exports, under its own name. */
+const named = new Map(
+  Object.entries<unknown>({ ...intent, ...operations, ...plan, ...problem, ...receipt }).flatMap(([name, shape]) =>
+    shape instanceof z.ZodType && shape !== receipt.ReceiptFilter ? [[shape as z.ZodType, name] as const] : [],
+  ),
+);
+
+const conversion: z.core.ToJSONSchemaParams = {
+  // As input, a reply's shape stays open to the members of later versions, and a strict request stays closed.
+  io: 'input',
+  override({ jsonSchema: schema }) {
+    if (schema.format === 'date-time') delete schema.pattern;
+    if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
+    if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
+    if (schema.type === 'object') delete schema.propertyNames;
+  },
+};
+
+function refTo(name: string): string {
+  return `#/components/schemas/${name}`;
+}
+
+function bare({ $schema: _dialect, $id: _id, ...schema }: z.core.JSONSchema.BaseSchema): JsonObject {
+  return schema as JsonObject;
+}
+
+function components(): JsonObject {
+  const registry = z.registry<{ id: string }>();
+  for (const [shape, id] of named) registry.add(shape, { id });
+  const { schemas } = z.toJSONSchema(registry, { ...conversion, uri: refTo });
+  return Object.fromEntries(Object.entries(schemas).map(([name, schema]) => [name, bare(schema)]));
+}
+
+function schemaOf(shape: z.ZodType): JsonObject {
+  const name = named.get(shape);
+  if (name) return { $ref: refTo(name) };
+  if (shape instanceof z.ZodUnion) return { anyOf: shape.options.map((option) => schemaOf(option as z.ZodType)) };
+  return bare(z.toJSONSchema(shape, conversion));
+}
+
+function parameters(place: 'query' | 'header', shape: z.ZodObject | undefined): JsonObject[] {
+  return Object.entries<z.ZodType>(shape?.shape ?? {}).map(([name, member]) => {
+    const { description, ...schema } = schemaOf(member);
+    return {
+      name,
+      in: place,
+      required: !member.safeParse(undefined).success,
+      ...(description ? { description } : {}),
+      ...(schema.type === 'array' ? { style: 'form', explode: false } : {}),
+      schema,
+    };
+  });
+}
+
+function response({ description, body, mediaType = 'application/json', headers }: DescribedReply): JsonObject {
+  const described = Object.entries(headers ?? {}).map(([name, text]) => [
+    name,
+    { description: text, schema: { type: 'string' } },
+  ]);
+  return {
+    description,
+    ...(headers ? { headers: Object.fromEntries(described) } : {}),
+    ...(body ? { content: { [mediaType]: { schema: schemaOf(body) } } } : {}),
+  };
+}
+
+function problemResponses({ route, open, query, body, problems = [] }: DescribedRoute): JsonObject {
+  const possible = new Set(problems);
+  if (!open) possible.add('unauthenticated').add('unavailable');
+  if (query) possible.add('malformed_request');
+  if (body) possible.add('malformed_request').add('too_large').add('invalid_params');
+  if (route.includes('{id}')) possible.add('not_found');
+
+  const codesByStatus = new Map<number, string[]>();
+  for (const code of problem.ProblemCode.options.filter((code) => possible.has(code))) {
+    const { status } = problem.problemKinds[code];
+    codesByStatus.set(status, [...(codesByStatus.get(status) ?? []), code]);
+  }
+  const responses = [...codesByStatus].map(([status, codes]) => {
+    const reply: DescribedReply = {
+      description: codes.join(', '),
+      body: problem.Problem,
+      mediaType: 'application/problem+json',
+      ...(status === 503 ? { headers: { 'Retry-After': 'Seconds to wait before sending the request again.' } } : {}),
+    };
+    return [status, { ...response(reply), 'x-codes': codes }];
+  });
+  return Object.fromEntries(responses);
+}
+
+function operation(described: DescribedRoute): JsonObject {
+  const { id, route, tag, summary, open, query, headers, body, bodyOptional, replies } = described;
+  const inPath = route.includes('{id}') ? [{ name: 'id', in: 'path', required: true, schema: { type: 'string' } }] : [];
+  const successes = Object.entries(replies).map(([status, reply]) => [status, response(reply)]);
+  return {
+    operationId: id,
+    tags: [tag],
+    summary,
+    ...(open ? { security: [] } : {}),
+    parameters: [...inPath, ...parameters('query', query), ...parameters('header', headers)],
+    ...(body
+      ? { requestBody: { required: !bodyOptional, content: { 'application/json': { schema: schemaOf(body) } } } }
+      : {}),
+    responses: { ...Object.fromEntries(successes), ...problemResponses(described) },
+  };
+}
+
+/** OpenAPI 3.1. It is served without a token, so it says nothing of the workspace. */
+export function openApiDocument(version: string): JsonObject {
+  const paths: Record<string, JsonObject> = {};
+  for (const described of describedRoutes) {
+    const [method = '', path = ''] = described.route.split(' ');
+    paths[path] = { ...paths[path], [method.toLowerCase()]: operation(described) };
+  }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'intentd', version, description: about },
+    servers: [{ url: '/' }],
+    security: [{ token: [] }],
+    paths,
+    components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } }, schemas: components() },
+  };
+}

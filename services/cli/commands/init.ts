@@ -1,0 +1,38 @@
+import { cp, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Command } from 'commander';
+import { Fault } from '../fault.ts';
+import { ignoreDataFolder } from '../gitignore.ts';
+import { print } from '../output.ts';
+
+const starter = fileURLToPath(new URL('../starter', import.meta.url));
+
+/** What the loader would read beside the new files. A project's infra/ may hold other things. */
+const loaded = { infra: /^intentd\.(ya?ml|json)$/i, schemas: /^[^.]/, policies: /^[^.]/ };
+
+const firstSteps = `  intentd check
+  intentd dev
+
+and, in another terminal:
+
+  export INTENTD_TOKEN=$(cat .intentd/tokens/agent)
+  intentd submit payments.charge order_id=ord_1 customer=cus_1 amount=4999`;
+
+async function init({ dir }: { dir: string }): Promise<void> {
+  for (const [folder, pattern] of Object.entries(loaded)) {
+    const found = (await readdir(join(dir, folder)).catch(() => [])).find((name) => pattern.test(name));
+    if (found) throw new Fault(`${join(dir, folder, found)} exists, so nothing was written. Choose another --dir.`);
+  }
+  try {
+    await cp(starter, dir, { recursive: true, force: false });
+    await ignoreDataFolder(dir);
+  } catch (error) {
+    throw new Fault(`Cannot write the workspace: ${(error as Error).message}`);
+  }
+  print(`Wrote infra/, schemas/ and policies/ in ${dir}. Next, in that folder:\n\n${firstSteps}`);
+}
+
+export function registerInit(program: Command): void {
+  program.command('init').description('write a small workspace that works as it is').action(init);
+}

@@ -1,0 +1,42 @@
+import type { JsonObject } from '../../contract/json.ts';
+
+/** An action as far as a description of the provider can give it. Its key is for the operator to choose. */
+export interface Draft {
+  /** What the provider calls it, such as "issues/create". */
+  id: string;
+  /** For messages, such as "POST /repos/{owner}/{repo}/issues". */
+  origin: string;
+  description: string;
+  params: JsonObject;
+  /** Less `connector`. */
+  execute: JsonObject;
+  /** What the operator should know, written into the file as comments. */
+  notes: string[];
+}
+
+export interface Operation {
+  id: string;
+  origin: string;
+  readsOnly: boolean;
+  /** Throws `Unimportable`. */
+  draft(): Draft;
+}
+
+export interface Provider {
+  /** The default name of the connector. */
+  title: string;
+  connector(name: string): JsonObject;
+  operations: Operation[];
+}
+
+/** Its message is the reason that the operator is given. */
+export class Unimportable extends Error {}
+
+/** Text of the provider's, for a place where `${` would open a template. */
+export function literal(text: string): string {
+  return text.split('${').join("${'${'}");
+}
+
+export function fromEnv(name: string): string {
+  return `\${env.${name}}`;
+}

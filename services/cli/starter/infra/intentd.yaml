@@ -1,0 +1,15 @@
+# Who may call. `intentd dev` makes a token for each under .intentd/tokens/.
+# For `intentd serve`, run `intentd token <id>` and add the token_sha256 that it prints.
+principals:
+  - id: agent
+    role: agent
+  - id: operator
+    role: operator
+
+# What can be reached. `intentd dev` starts a stand-in provider, and sets SANDBOX_URL to it.
+connectors:
+  billing:
+    type: http
+    url: ${env.SANDBOX_URL}
+    # Declare this only for a provider that honours the header. It is what makes a resend safe.
+    idempotency: { header: Idempotency-Key, window: 24h }

@@ -1,0 +1,24 @@
+action: payments.charge
+description: Charge the customer's saved card for one order.
+params:
+  type: object
+  required: [order_id, customer, amount]
+  properties:
+    order_id: { type: string, normalize: [trim] }
+    customer: { type: string }
+    amount: { type: integer, minimum: 1, description: In cents. }
+    note: { type: string }
+# One order is charged once, however often and in whatever words an agent asks.
+key: [order_id]
+# A retry may word this differently. Any other difference is a conflict.
+cosmetic: [note]
+execute:
+  connector: billing
+  request:
+    method: POST
+    path: /orders/${params.order_id}/charges
+    json:
+      customer: ${params.customer}
+      amount: ${params.amount}
+      note: ${params.note}
+      reference: ${ref}
