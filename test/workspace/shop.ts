@@ -131,3 +131,35 @@ export function scopeOf(params, more = {}) {
   const now = Date.parse('2026-03-02T10:00:00Z');
   return { params, action: 'payments.charge', agent, flow: null, now, needs: {}, ref: 'ref_1', ...more };
 }
+
+const text = { type: 'string' };
+const properties = {
+  text,
+  note: text,
+  count: { type: 'integer' },
+  price: { type: 'number' },
+  flag: { type: 'boolean' },
+  maybe: { type: ['string', 'null'] },
+  tags: { type: 'array', items: text },
+  lines: { type: 'array', items: { type: 'object', properties: { sku: text, price: { type: 'number' } } } },
+  address: { type: 'object', properties: { city: text } },
+  extra: { type: 'object', additionalProperties: true },
+};
+
+/** A workspace of one action, `a`, with a parameter of each type, on one connector, `c`. */
+export function oneAction({
+  connector = { type: 'http', url: 'https://provider.test' },
+  execute = { request: {} },
+  ...action
+} = {}) {
+  return {
+    [INFRA]: { principals: [], connectors: { c: connector } },
+    'schemas/a.yaml': {
+      action: 'a',
+      params: { type: 'object', properties },
+      key: 'all',
+      ...action,
+      execute: { connector: 'c', ...execute },
+    },
+  };
+}

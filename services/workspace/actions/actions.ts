@@ -6,7 +6,8 @@ import type { Connectors } from '../infra/connectors.ts';
 import type { Policies } from '../policies/policies.ts';
 import type { Declarations } from './declaration.ts';
 import { compileExecution, guaranteeOf } from './execution.ts';
-import { checkFields, keyDefinitionOf } from './key.ts';
+import { checkFields } from './fields.ts';
+import { keyDefinitionOf } from './key-definition.ts';
 import { compileNeeds } from './needs.ts';
 
 /** They stand beside the actions at /mcp. */

@@ -22,6 +22,12 @@ export interface Declarations {
   complete: boolean;
 }
 
+function withPathsInNfc(entry: ActionFile): ActionFile {
+  const inNfc = (paths: string[]) => paths.map((path) => path.normalize());
+  const key = entry.key === 'all' ? entry.key : inNfc(entry.key);
+  return { ...entry, key, cosmetic: inNfc(entry.cosmetic), sensitive: inNfc(entry.sensitive) };
+}
+
 export function declareActions(files: readonly (Place | null)[]): Declarations {
   const sound = new Map<string, Declaration>();
   const named = new Map<string, Place>();
@@ -42,7 +48,8 @@ export function declareActions(files: readonly (Place | null)[]): Declarations {
     const schema = ActionFile.shape.params.safeParse(place.at('params').value).data;
     const params = schema && compileParams(schema);
     if (params?.ok === false) for (const { path, message } of params.errors) place.at('params', ...path).error(message);
-    if (entry && params?.ok) sound.set(name, { entry, place, shape: shapeOfSchema(entry.params), params });
+    if (!entry || !params?.ok) continue;
+    sound.set(name, { entry: withPathsInNfc(entry), place, shape: shapeOfSchema(entry.params), params });
   }
   return { sound, names: [...named.keys()].sort(), complete };
 }

@@ -20,22 +20,36 @@ const celTypes: Record<Shape['type'], string> = {
 
 function environmentOf(variables: Variables, numbers: 'typed' | 'dyn'): Environment {
   const environment = library.clone();
-  function declare(shape: Shape, path: string): string {
-    if (shape.nullable || (numbers === 'dyn' && (shape.type === 'integer' || shape.type === 'number'))) return 'dyn';
-    if (shape.type === 'array') return `list<${shape.rest ? declare(shape.rest, `${path}.item`) : 'dyn'}>`;
-    if (shape.type !== 'object') return celTypes[shape.type];
-    if (shape.rest) return `map<string, ${shape.fields.size === 0 ? declare(shape.rest, `${path}.value`) : 'dyn'}>`;
-    const fields = [...shape.fields].map(([name, field], index) => [name, declare(field, `${path}.${index}`)]);
-    environment.registerType(path, { fields: Object.fromEntries(fields) });
-    return path;
+  const declared = new Map<Shape, string>();
+
+  function declare(shape: Shape): string {
+    let type = declared.get(shape);
+    if (type === undefined) {
+      // Where a shape holds itself, the inner one is untyped.
+      declared.set(shape, 'dyn');
+      type = typeOf(shape, `object.${declared.size}`);
+      declared.set(shape, type);
+    }
+    return type;
   }
-  for (const [name, shape] of variables) environment.registerVariable(name, declare(shape, `object.${name}`));
+
+  function typeOf(shape: Shape, name: string): string {
+    if (shape.nullable || (numbers === 'dyn' && (shape.type === 'integer' || shape.type === 'number'))) return 'dyn';
+    if (shape.type === 'array') return `list<${shape.rest ? declare(shape.rest) : 'dyn'}>`;
+    if (shape.type !== 'object') return celTypes[shape.type];
+    if (shape.rest) return `map<string, ${shape.fields.size === 0 ? declare(shape.rest) : 'dyn'}>`;
+    const fields = [...shape.fields].map(([field, inner]) => [field, declare(inner)]);
+    environment.registerType(name, { fields: Object.fromEntries(fields) });
+    return name;
+  }
+
+  for (const [name, shape] of variables) environment.registerVariable(name, declare(shape));
   return environment;
 }
 
 function explain(error: unknown): string {
   const summary = summaryOf(error)
-    .replace(/\bobject\.[\w.]*\w/g, 'object')
+    .replace(/\bobject\.\d+/g, 'object')
     .replaceAll('google.protobuf.', '');
   const presence = /[!=]= null|null [!=]=| in object/.test(summary);
   const help = presence ? ' To ask whether an optional field was sent, write has(params.field).' : '';

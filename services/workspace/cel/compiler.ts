@@ -71,7 +71,9 @@ export class Compiler {
     this.#shapes = shapes;
   }
 
-  compile(source: string, place: Place, setting: Setting, offset = 0): Compiled | null {
+  compile(written: string, place: Place, setting: Setting, offset = 0): Compiled | null {
+    // Params are in NFC, so a literal in another form would never equal one.
+    const source = written.normalize();
     let tree: ASTNode;
     let program: ParseResult;
     const types = new Set<string>();

@@ -88,13 +88,8 @@ function typeOfParts(parts: readonly Part[]): Pick<Shape, 'type' | 'nullable'> {
   return { type: types.size === 1 ? ([...types][0] as Shape['type']) : 'any', nullable };
 }
 
-function shapeFrom(root: JsonObject, sources: readonly Source[], ancestors: readonly Json[]): Shape {
-  const parts = sources.flatMap((source) => partsOf(root, source));
-  const schemas = parts.map(({ schema }) => schema);
-  // A schema that holds itself is followed once.
-  if (schemas.length === 0 || schemas.every((schema) => ancestors.includes(schema))) return anyShape;
-  const below = (inner: readonly Source[]) => shapeFrom(root, inner, [...ancestors, ...schemas]);
-
+/** What the parts say of an object's named members, and of all other members or items. */
+function contentsOf(parts: readonly Part[]) {
   const members = new Map<string, Source[]>();
   const rest: Source[] = [];
   const required = new Set<string>();
@@ -104,17 +99,53 @@ function shapeFrom(root: JsonObject, sources: readonly Source[], ancestors: read
     }
     if (always) for (const name of listOf(schema.required)) required.add(String(name));
     const patterned = isJsonObject(schema.patternProperties) ? Object.values(schema.patternProperties) : [];
-    const others = [schema.additionalProperties, schema.unevaluatedProperties, schema.items, ...patterned];
-    for (const other of [...others, ...listOf(schema.prefixItems)]) if (other) rest.push({ schema: other, always });
+    const items = schema.items ?? schema.unevaluatedItems ?? (schema.prefixItems && true);
+    const others = [
+      schema.additionalProperties,
+      schema.unevaluatedProperties,
+      ...patterned,
+      ...listOf(schema.prefixItems),
+    ];
+    for (const other of [...others, items]) if (other) rest.push({ schema: other, always });
   }
-  const { type, nullable } = typeOfParts(parts);
-  const fields = new Map([...members].map(([name, inner]) => [name, below(inner)]));
-  if (rest.length === 0) return { type, nullable, fields, required, rest: type === 'array' ? anyShape : null, schemas };
-  const loose =
-    rest.some(({ schema }) => schema === true) || schemas.some((schema) => schema.prefixItems && !schema.items);
-  return { type, nullable, fields, required, rest: loose ? { ...below(rest), type: 'any' } : below(rest), schemas };
+  return { members, rest, required };
 }
 
-export function shapeOfSchema(schema: JsonObject): Shape {
-  return shapeFrom(schema, [{ schema, always: true }], []);
+/** Each shape is made once, so a recursive schema gives shapes that lead back to each other. */
+export function shapeOfSchema(params: JsonObject): Shape {
+  // Params reach expressions in NFC, so their names must be known in it too.
+  const root: JsonObject = JSON.parse(JSON.stringify({ type: 'object', ...params }), (_, value: Json) =>
+    isJsonObject(value)
+      ? Object.fromEntries(Object.entries(value).map(([name, member]) => [name.normalize(), member]))
+      : typeof value === 'string'
+        ? value.normalize()
+        : value,
+  );
+  const ids = new Map<JsonObject, number>();
+  const made = new Map<string, Shape>();
+
+  function shapeFrom(sources: readonly Source[]): Shape {
+    const distinct = new Map<string, Part>();
+    for (const part of sources.flatMap((source) => partsOf(root, source))) {
+      if (!ids.has(part.schema)) ids.set(part.schema, ids.size);
+      distinct.set(`${ids.get(part.schema)}:${part.always}`, part);
+    }
+    const loose = sources.some(({ schema }) => schema === true);
+    const identity = [loose, ...[...distinct.keys()].sort()].join();
+    const known = distinct.size === 0 ? anyShape : made.get(identity);
+    if (known) return known;
+
+    const parts = [...distinct.values()];
+    const { members, rest, required } = contentsOf(parts);
+    const fields = new Map<string, Shape>();
+    const schemas = parts.map(({ schema }) => schema);
+    const shape: Shape = { ...typeOfParts(parts), fields, required, rest: null, schemas };
+    if (loose) shape.type = 'any';
+    made.set(identity, shape);
+    for (const [name, inner] of members) fields.set(name, shapeFrom(inner));
+    if (rest.length > 0 || shape.type === 'array') shape.rest = shapeFrom(rest);
+    return shape;
+  }
+
+  return shapeFrom([{ schema: root, always: true }]);
 }

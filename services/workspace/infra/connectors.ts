@@ -54,6 +54,20 @@ function targetOf(entry: ConnectorEntry): string {
   });
 }
 
+function retryOf(entry: ConnectorEntry, place: Place): ConnectorSpec['retry'] {
+  const { attempts, first, max } = entry.retry;
+  const firstMs = durationMs(first);
+  const maxMs = durationMs(max);
+  // A default gives way to what the operator wrote, so only two written values can contradict each other.
+  const maxWritten = place.at('retry', 'max').value !== undefined;
+  if (firstMs > maxMs && maxWritten && place.at('retry', 'first').value !== undefined) {
+    place.at('retry', 'first').error('"first" cannot be longer than "max".');
+  }
+  return maxWritten
+    ? { attempts, firstMs: Math.min(firstMs, maxMs), maxMs }
+    : { attempts, firstMs, maxMs: Math.max(firstMs, maxMs) };
+}
+
 function compileConnector(name: string, entry: ConnectorEntry, place: Place, dir: string, env: Env | null) {
   const reader = new EnvReader(env);
   const settings = reader.tree(entry as JsonObject, place) as JsonObject;
@@ -61,10 +75,6 @@ function compileConnector(name: string, entry: ConnectorEntry, place: Place, dir
   if (entry.type === 'module') settings.path = locateModule(dir, entry.path, place.at('path'));
   if (entry.type === 'mcp' && entry.command) settings.cwd = dir;
 
-  const { attempts, first, max } = entry.retry;
-  if (durationMs(first) > durationMs(max) && place.at('retry', 'first').value && place.at('retry', 'max').value) {
-    place.at('retry', 'first').error('"first" cannot be longer than "max".');
-  }
   // Longest first, so that masking one secret leaves no part of another that contains it.
   const secrets = [...new Set([...reader.secrets, ...secretsIn(settings)])].sort((a, b) => b.length - a.length);
   const spec: ConnectorSpec = {
@@ -72,7 +82,7 @@ function compileConnector(name: string, entry: ConnectorEntry, place: Place, dir
     type: entry.type,
     timeoutMs: durationMs(entry.timeout),
     concurrency: entry.concurrency,
-    retry: { attempts, firstMs: durationMs(first), maxMs: retryMaxMs(first, max, place) },
+    retry: retryOf(entry, place),
     rate: rateOf(entry.rate),
     keyWindowMs: keyWindowMsOf(entry),
     ownLookup: ownLookupOf(entry),
@@ -82,11 +92,6 @@ function compileConnector(name: string, entry: ConnectorEntry, place: Place, dir
     secrets: env ? secrets : [],
   };
   return Object.freeze(spec);
-}
-
-/** The default ceiling gives way to a longer first pause that the operator asked for. */
-function retryMaxMs(first: string, max: string, place: Place): number {
-  return place.at('retry', 'max').value ? durationMs(max) : Math.max(durationMs(first), durationMs(max));
 }
 
 /** `env` is null in a role that reaches no provider. */

@@ -3,6 +3,7 @@ import { isAbsolute, relative, resolve, sep } from 'node:path';
 import type { ConnectorEntry } from '../../contract/files/connector.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
 import type { Place } from '../files/place.ts';
+import { mailAddress } from '../templates/email.ts';
 import { notHeaderText, transportHeaders } from '../templates/http.ts';
 
 const webSchemes = ['https', 'http'];
@@ -24,6 +25,10 @@ export function checkUrl(url: Json | undefined, place: Place, allowed: readonly 
 export function checkWebhookSecret(secret: Json | undefined, place: Place): void {
   if (typeof secret !== 'string' || /^(whsec_)?[A-Za-z0-9+/]{2,}={0,2}$/.test(secret)) return;
   place.error('A webhook secret is whsec_ followed by base64, such as the output of "openssl rand -base64 32".');
+}
+
+function isSender(text: string): boolean {
+  return mailAddress.test(/^(?:"[^\p{Cc}"\\]*" *|[^\p{Cc}"\\<>]*)<(.*)>$/u.exec(text)?.[1] ?? text);
 }
 
 function checkHeaders(headers: JsonObject, place: Place, keyHeader: string | undefined): void {
@@ -56,7 +61,7 @@ export function checkSettings(entry: ConnectorEntry, settings: JsonObject, place
     if (typeof value !== 'string' || /^[\x21-\x7e]+$/.test(value)) continue;
     place.at(name).error(`"${name}" must be printable ASCII, with no space or line break.`);
   }
-  if (typeof settings.from === 'string' && !/^[^\r\n]*@[^\r\n]*$/.test(settings.from)) {
+  if (typeof settings.from === 'string' && !isSender(settings.from.trim())) {
     place.at('from').error('"from" must be an address, or Name <address>, on one line.');
   }
   if (entry.type !== 'mcp') return;

@@ -14,7 +14,7 @@ import {
 } from './template.ts';
 
 /** No character that a mail library would read as a list, a group, a comment or a display name. */
-const address = /^[^\s\p{C}@<>()[\]\\,;:"]+@[^\s\p{C}@<>()[\]\\,;:"]+$/u;
+export const mailAddress = /^[^\s\p{C}@<>()[\]\\,;:"]+@[^\s\p{C}@<>()[\]\\,;:"]+$/u;
 const oneAddress = 'must be one mail address, such as ann@example.com';
 const lineBreak = /[\n\r\v\f\u0085\u2028\u2029]/;
 
@@ -33,10 +33,10 @@ function compileRecipient(text: string, place: Place, context: Context): Recipie
   const parts = compileParts(text, place, context);
   const hole = parts.find((part) => typeof part !== 'string');
   if (!hole) {
-    if (!text.includes('${') && !address.test(text)) place.error(`This ${oneAddress}. Several go in a list.`);
+    if (!text.includes('${') && !mailAddress.test(text)) place.error(`This ${oneAddress}. Several go in a list.`);
     return { render: () => [text], hole };
   }
-  const checked = (given: string) => (address.test(given) ? given : hole.refuse(oneAddress));
+  const checked = (given: string) => (mailAddress.test(given) ? given : hole.refuse(oneAddress));
   if (!wholeHole(parts)) {
     const joined = joinParts(parts, place);
     return { render: (scope) => [checked(joined(scope))], hole };

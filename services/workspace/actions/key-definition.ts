@@ -1,46 +1,8 @@
 import type { ActionFile } from '../../contract/files/action.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
-import { didYouMean } from '../../kernel/suggest.ts';
-import { anyShape, declaredTypes, memberShape, type Shape } from '../cel/shape.ts';
-import type { Place } from '../files/place.ts';
+import { anyShape, declaredTypes, type Shape } from '../cel/shape.ts';
 
-function overlap(a: string, b: string): boolean {
-  return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
-}
-
-function checkField(path: string, params: Shape, place: Place, isKey: boolean): void {
-  let shape = params;
-  const steps = path.split('.');
-  for (const [index, name] of steps.entries()) {
-    const reached = steps.slice(0, index + 1).join('.');
-    const member = isKey ? shape.fields.get(name) : memberShape(shape, name);
-    if (!member) {
-      const bare = path.replace(/^params\./, '');
-      const help = bare === path ? didYouMean(name, [...shape.fields.keys()]) : ` Did you mean "${bare}"?`;
-      const inList = shape.type === 'array' ? ' A dotted path reaches into objects, not lists.' : '';
-      return void place.error(`params has no field "${reached}".${inList || help}`);
-    }
-    if (isKey && !shape.required.has(name)) {
-      return void place.error(`A key field must be required, and "${reached}" is not. Add it to "required".`);
-    }
-    shape = member;
-  }
-}
-
-/** Checks the dotted paths under `key`, `cosmetic` and `sensitive`. */
-export function checkFields(entry: ActionFile, params: Shape, place: Place): void {
-  const key = entry.key === 'all' ? [] : entry.key;
-  for (const [list, paths] of Object.entries({ key, cosmetic: entry.cosmetic, sensitive: entry.sensitive })) {
-    for (const [index, path] of paths.entries()) {
-      const at = place.at(list, index);
-      const earlier = paths.slice(0, index).find((other) => overlap(path, other));
-      const keyField = list === 'cosmetic' && key.find((other) => overlap(path, other));
-      if (earlier) at.error(`"${path}" overlaps "${earlier}", which is listed already.`);
-      else if (keyField) at.error(`"${path}" cannot be cosmetic: "${keyField}" is a key field.`);
-      else checkField(path, params, at, list === 'key');
-    }
-  }
-}
+// The ledger stores these definitions: a change to their form makes every workspace ask for a rekey.
 
 function sortedSet(values: readonly string[]): string[] {
   return [...new Set(values)].sort();
@@ -49,7 +11,7 @@ function sortedSet(values: readonly string[]): string[] {
 /** A value in another letter case is repaired to the enum's, so that case matters to the key, and the list does not. */
 function enumCase(shape: Shape): Json | undefined {
   const words = shape.schemas
-    .flatMap((schema) => (Array.isArray(schema.enum) ? schema.enum : []))
+    .flatMap((schema) => (Array.isArray(schema.enum) ? schema.enum : [schema.const]))
     .filter((word): word is string => typeof word === 'string' && word.toLowerCase() !== word.toUpperCase());
   if (words.length === 0) return undefined;
   if (words.every((word) => word === word.toLowerCase())) return 'lower';
@@ -61,22 +23,40 @@ function defaultOf(shape: Shape): Json | undefined {
   return shape.schemas.find((schema) => schema.default !== undefined)?.default;
 }
 
-/** All that shapes a value on its way into the key. `skipped` holds the cosmetic paths below it. */
-function describe(shape: Shape, skipped: readonly string[]): JsonObject {
+function stepsOf(schemas: readonly JsonObject[]): string[] {
+  return sortedSet(schemas.flatMap((schema) => [schema.normalize ?? []].flat().map(String)));
+}
+
+/** What shapes a value itself, its members aside. */
+function describeValue(shape: Shape): JsonObject {
   const types = shape.type === 'any' ? shape.schemas.flatMap(declaredTypes) : [shape.type];
   const described: JsonObject = { type: sortedSet(shape.nullable ? [...types, 'null'] : types).join('|') || 'any' };
-  const normalize = sortedSet(shape.schemas.flatMap((schema) => [schema.normalize ?? []].flat().map(String)));
+  const normalize = stepsOf(shape.schemas);
   if (normalize.length > 0) described.normalize = normalize;
   const letterCase = normalize.some((step) => step.endsWith('case')) ? undefined : enumCase(shape);
   if (letterCase !== undefined) described.enum_case = letterCase;
   const fallback = defaultOf(shape);
   if (fallback !== undefined) described.default = fallback;
+  // Where branches or a tuple's items differ, it matters which of them has which step or default.
+  const variants = shape.schemas
+    .filter((schema) => declaredTypes(schema).length > 0)
+    .map((schema) => JSON.stringify([stepsOf([schema]), schema.default]));
+  if (new Set(variants).size > 1) described.variants = variants;
+  return described;
+}
+
+/** `skipped` holds the cosmetic paths below the shape. `seen` lets a recursive schema be described once. */
+function describe(shape: Shape, skipped: readonly string[], seen = new Map<Shape, number>()): JsonObject {
+  const earlier = seen.get(shape);
+  if (earlier !== undefined) return { same_as: earlier };
+  if (skipped.length === 0 && (shape.fields.size > 0 || shape.rest)) seen.set(shape, seen.size);
+  const described = describeValue(shape);
   const names = [...shape.fields.keys()].filter((name) => !skipped.includes(name)).sort();
   const below = (name: string) =>
     skipped.flatMap((path) => (path.startsWith(`${name}.`) ? path.slice(name.length + 1) : []));
-  const fields = names.map((name) => [name, describe(shape.fields.get(name) ?? anyShape, below(name))]);
+  const fields = names.map((name) => [name, describe(shape.fields.get(name) ?? anyShape, below(name), seen)]);
   if (fields.length > 0) described.fields = Object.fromEntries(fields);
-  if (shape.rest && shape.rest.schemas.length > 0) described.rest = describe(shape.rest, []);
+  if (shape.rest && shape.rest.schemas.length > 0) described.rest = describe(shape.rest, [], seen);
   return described;
 }
 
