@@ -16,7 +16,7 @@ interface Options extends JsonOption {
   dryRun?: boolean;
 }
 
-async function paramsOf(words: readonly string[]): Promise<object> {
+export async function paramsOf(words: readonly string[]): Promise<object> {
   const [first = ''] = words;
   if (words.length === 1 && /^(\s*[{[]|@|-$)/.test(first)) {
     const { readJsonArgument } = await import('../remote/json-argument.ts');

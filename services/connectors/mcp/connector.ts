@@ -121,7 +121,11 @@ function httpErrorOf({ answer }: Flight, session: Session): Reply | null {
     session.retired = true;
     return { outcome: 'retry', detail: `${answer.status}, session expired` };
   }
-  return replyOf({ kind: 'answered', response: { ...answer, body: null }, flaw: null }, null);
+  // No response: an action's conditions are written for a tool's result, and would fail on this.
+  return {
+    ...replyOf({ kind: 'answered', response: { ...answer, body: null }, flaw: null }, null),
+    response: undefined,
+  };
 }
 
 function unanswered(flight: Flight, detail: string): Reply {

@@ -12,6 +12,7 @@ export async function smtpServer({ answer = (done, _socket) => done(), ...option
   const mails = [];
   const sockets = new Map();
   const server = new SMTPServer({
+    logger: false,
     authOptional: true,
     disableReverseLookup: true,
     closeTimeout: 1,
