@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { SmtpUrl } from '../../services/connectors/mail/smtp-url.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startResend } from '../support/resend.ts';
 import { until } from '../support/until.ts';
@@ -102,7 +103,7 @@ describe('smtp', () => {
       await smtpServer({ disabledCommands: ['STARTTLS'] }),
     ];
     expect(await sendTo(offering.url)).toEqual({ outcome: 'retry', detail: expect.stringMatching(/^TLS failed/) });
-    expect((await sendTo(`${plain.url}?requireTLS=true`)).outcome).not.toBe('succeeded');
+    expect(await sendTo(`${plain.url}?requireTLS=true`)).toEqual({ outcome: 'retry', detail: 'TLS failed' });
     expect([offering.mails, plain.mails]).toEqual([[], []]);
   });
 
@@ -114,6 +115,15 @@ describe('smtp', () => {
     expect((await sendTo(as('p@ss/word'))).outcome).toBe('succeeded');
     expect(await sendTo(as('not-the-one'))).toMatchObject({ response: { body: { reply: '535 Wrong: [redacted]' } } });
     expect(mails).toMatchObject([{ user: 'shop', secure: true }]);
+  });
+
+  test.each([
+    ['smtp://me:pw@mail.example', true],
+    ['smtp://me:pw@mail.example?requireTLS=false', false],
+    ['smtp://me:pw@[::1]:25', false],
+    ['smtp://mail.example', false],
+  ])('%s requires TLS: %s', (url, requireTLS) => {
+    expect(SmtpUrl.parse(url).options.requireTLS).toBe(requireTLS);
   });
 
   test('an option of the URL that is not built is refused', async () => {

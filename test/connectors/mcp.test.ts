@@ -96,6 +96,17 @@ describe('over stdio', () => {
     await until(() => !isAlive(second));
   });
 
+  test('a child that has stopped answering is replaced', async () => {
+    const connector = await opened('mcp', mcpOverStdio().settings, { timeoutMs: 2500 });
+    const stopped = await until(() => pidOf(connector));
+    process.kill(stopped, 'SIGSTOP');
+    onTestFinished(() => void (isAlive(stopped) && process.kill(stopped, 'SIGKILL')));
+    const send = () => connector.send(ticket(), callOf({ withinMs: 300 }));
+    expect((await send()).outcome).toBe('uncertain');
+    const response = await until(async () => (await send()).response);
+    expect(response.body.structuredContent.pid).not.toBe(stopped);
+  });
+
   test('a server that speaks only the 2026 protocol is reached too', async () => {
     const { settings, effects } = mcpOverStdio('reject');
     const reply = await (await opened('mcp', settings)).send(ticket(), callOf());

@@ -121,7 +121,7 @@ describe.skipIf(!hasPostgres)('sql', () => {
       url: Object.assign(new URL(url), { username: role, password: 'secret' }).href,
     });
     const send = () => connector.send({ sql: [credit(5)] }, callOf());
-    expect(await send()).toMatchObject({ outcome: 'retry', detail: 'SQLSTATE 42501 before the statements' });
+    expect(await send()).toMatchObject({ outcome: 'retry', detail: 'SQLSTATE 42501 outside the statements' });
     await sql.unsafe(`create table intentd_effects (ref text primary key, result json, applied_at timestamptz not null default now());
       grant select, insert, update on intentd_effects to ${role}`);
     expect((await send()).outcome).toBe('succeeded');

@@ -125,13 +125,14 @@ function acceptanceOf(mail: Mail, { response, accepted, rejected }: SMTPConnecti
 /** Once the message has ended, only the server's answer to that message shows that it was not taken. */
 function refusalOf(error: SMTPConnection.SMTPError, ended: boolean): Reply | null {
   const status = error.responseCode ?? 0;
-  if (status < 400 || status > 599 || (ended && error.code !== 'EMESSAGE')) return null;
+  if (status < 400 || status > 599 || error.code === 'ETLS' || (ended && error.code !== 'EMESSAGE')) return null;
   const response = { status, headers: {}, body: { reply: error.response ?? '' } };
   return { outcome: status < 500 ? 'retry' : 'failed', detail: `${status} at ${error.command}`, response };
 }
 
 function nameOf(error: SMTPConnection.SMTPError): string {
   if (error.originalCode) return causeOf(Object.assign(new Error(), { code: error.originalCode }));
+  if (error.code === 'ETLS') return 'TLS failed';
   if (error.code === 'ECONNECTION') return 'connection closed';
   return error.code === 'EPROTOCOL' || error.code === 'EMESSAGE' ? 'the reply is not SMTP' : causeOf(error);
 }

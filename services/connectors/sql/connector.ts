@@ -6,7 +6,7 @@ import { causeOf } from '../cause.ts';
 import type { Call, Connector } from '../connector.ts';
 import { byDeadline, late, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
 import { settingsOf, wrongKindOfRequest } from '../settings.ts';
-import { controlsTransaction, withTypes } from './statements.ts';
+import { controlsTransaction, passingStates, withTypes } from './statements.ts';
 import { applyOnce, ensureTable, type Progress, Rollback } from './transaction.ts';
 
 const Settings = z.object({
@@ -20,8 +20,6 @@ const Settings = z.object({
 const connectionsMax = 16;
 const idleSecondsMax = 30;
 
-/** SQLSTATEs that speak of the server's state, not of the statement: connection, rollback, resources, shutdown, locks. */
-const passing = /^(08|40|53|57|58|XX|55P03|55006|25006|25P0[34])/;
 /** A commit's answers that prove a rollback: deferred constraints and triggers, serialization, deadlock. */
 const refusedCommit = /^(22|23|P0|40001|40P01)/;
 
@@ -37,7 +35,7 @@ export function open(spec: ConnectorSpec): Connector {
       return await sql.begin((transaction) => applyOnce(transaction, typed, call, progress, spec.secrets));
     } catch (error) {
       if (error instanceof Rollback) return error.reply;
-      if (progress.stage === 'opening') tableReady = null;
+      if (progress.stage === 'bookkeeping') tableReady = null;
       return replyToError(error, progress);
     }
   }
@@ -49,7 +47,7 @@ export function open(spec: ConnectorSpec): Connector {
         return { outcome: 'failed', detail: 'a statement may not begin or end the transaction' };
       }
       if (remainingMs(call.deadline) <= 0) return { outcome: 'retry', detail: tooLateToSend };
-      const progress: Progress = { stage: 'opening', statement: 0, abandoned: false };
+      const progress: Progress = { stage: 'bookkeeping', statement: 0, abandoned: false };
       const reply = await byDeadline(apply(request.sql, call, progress), call.deadline);
       progress.abandoned = true;
       return reply === late ? unanswered(progress, noReplyIn(spec.timeoutMs)) : reply;
@@ -89,11 +87,15 @@ function replyToError(error: unknown, progress: Progress): Reply {
   if (!(error instanceof postgres.PostgresError)) return unanswered(progress, causeOf(error));
   const { code, message, constraint_name: constraint = null } = error;
   const { stage, statement } = progress;
-  const place = { opening: 'before the statements', claimed: `in statement ${statement}`, committing: 'at commit' };
+  const place = {
+    bookkeeping: 'outside the statements',
+    claimed: `in statement ${statement}`,
+    committing: 'at commit',
+  };
   const detail = `SQLSTATE ${code} ${place[stage]}`;
   if (stage === 'committing' && !refusedCommit.test(code)) return { outcome: 'uncertain', detail };
   const body = { error: { code, message, constraint, statement: stage === 'claimed' ? statement : null } };
-  if (stage === 'opening' || passing.test(code)) {
+  if (stage === 'bookkeeping' || passingStates.test(code)) {
     return { outcome: 'retry', detail, response: { status: 503, headers: {}, body } };
   }
   return { outcome: 'failed', detail, verdict: true, response: { status: 400, headers: {}, body } };

@@ -14,6 +14,9 @@ const exactInteger = (digits: string) => (Number.isSafeInteger(Number(digits)) ?
 /** By type: bigint, json and jsonb stay exact; bytea, date and timestamp keep the server's text. */
 const parsers = { 20: exactInteger, 114: parseExactJson, 3802: parseExactJson, 17: null, 1082: null, 1114: null };
 
+/** SQLSTATEs that speak of the server's state, not of the statement: connection, rollback, resources, shutdown, locks. */
+export const passingStates = /^(08|40|53|57|58|XX|55P03|55006|25006|25P0[34])/;
+
 const comments = /--[^\n]*|\/\*[\s\S]*?\*\//g;
 const transactionControl = /^[\s;]*(begin|start|commit|end|rollback|abort|prepare\s+transaction)\b/i;
 
@@ -37,7 +40,7 @@ export async function withTypes(sql: postgres.Sql, statement: SqlStatement): Pro
     return { ...statement, oids: (await sql.unsafe(statement.text, blanks).describe()).types };
   } catch (error) {
     // It may rest on an earlier statement. If it is simply wrong, the transaction will say so under the `ref`.
-    if (error instanceof postgres.PostgresError && error.severity === 'ERROR') return { ...statement, oids: [] };
+    if (error instanceof postgres.PostgresError && !passingStates.test(error.code)) return { ...statement, oids: [] };
     throw error;
   }
 }

@@ -13,7 +13,7 @@ const resultBytesMax = 256 * 1024;
 
 export interface Progress {
   /** `claimed`: this transaction holds the `ref`, so no earlier attempt has committed, or can. */
-  stage: 'opening' | 'claimed' | 'committing';
+  stage: 'bookkeeping' | 'claimed' | 'committing';
   /** Counted from 1. */
   statement: number;
   /** The send has returned, and may have said that nothing was committed. */
@@ -87,6 +87,7 @@ export async function applyOnce(
     results.push(result);
   }
 
+  progress.stage = 'bookkeeping';
   const body = cleanJson({ statements: results }, resultBytesMax, secrets);
   await sql`update intentd_effects set result = ${asText(sql, JSON.stringify(body))}::json where ref = ${ref}`;
   timeLeftMs();

@@ -1,0 +1,37 @@
+import { readFileSync } from 'node:fs';
+import { parse } from 'yaml';
+
+/** The fenced blocks of a page that name their file in their first line. */
+export function filesOn(page) {
+  const text = readFileSync(new URL(`../../docs/${page}`, import.meta.url), 'utf8');
+  return [...text.matchAll(/^```\w+\n(?:#|\/\/) (\S+\.\w+)\n(.*?)^```/gms)].map(([, file, content]) => ({
+    file,
+    content,
+  }));
+}
+
+export const recipeEnv = {
+  STRIPE_SECRET_KEY: 'sk_test_recipe4eC39HqLyjWDarjt',
+  RESEND_API_KEY: 're_recipe_8fKq2LmXw9Zr',
+  SLACK_BOT_TOKEN: 'xoxb-recipe-7Hq2LmXw9Zr',
+  GITHUB_TOKEN: 'ghp_recipe5Tn8KdWq3Yb',
+  CARRIER_CLIENT_SECRET: 'carrier/recipe+9Zr4Vc',
+  BOOKS_DATABASE_URL: 'postgres://books@127.0.0.1:1/books',
+};
+
+/** Every recipe in one workspace, with `changes` laid over the connectors that they name. */
+export function recipeWorkspace(changes = {}) {
+  const infra = { principals: [{ id: 'bot', role: 'agent', token: 'bot-token-of-the-recipes' }], connectors: {} };
+  const files = {
+    'infra/intentd.yaml': infra,
+    'policies/allow.yaml': { rules: [{ id: 'all', actions: ['*'], effect: 'allow' }] },
+  };
+  for (const { file, content } of filesOn('recipes.md')) {
+    if (file === 'infra/intentd.yaml') Object.assign(infra.connectors, parse(content).connectors);
+    else files[file] = content;
+  }
+  for (const [name, change] of Object.entries(changes)) {
+    infra.connectors[name] = { ...infra.connectors[name], ...change };
+  }
+  return files;
+}
