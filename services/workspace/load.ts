@@ -57,7 +57,11 @@ function inOrder(errors: readonly LoadError[]): LoadError[] {
 }
 
 /** Every stage runs on whatever is sound, so that all faults are reported at once. */
-export function compileSnapshot(snapshot: Snapshot, { env, secrets, tokenFor }: LoadOptions): Loaded {
+export function compileSnapshot(
+  snapshot: Snapshot,
+  { env, secrets, tokenFor }: LoadOptions,
+  previous?: Catalog,
+): Loaded {
   const findings: Findings = { errors: [...snapshot.errors], warnings: [...snapshot.warnings] };
   const parseFolder = (folder: string) => [
     ...snapshot.files
@@ -73,7 +77,7 @@ export function compileSnapshot(snapshot: Snapshot, { env, secrets, tokenFor }: 
   const connectors = compileConnectors(infra?.at('connectors'), snapshot.dir, envFor('connectors'));
   const notify = infra ? compileNotify(infra.at('notify'), envFor('connectors')) : [];
 
-  const declarations = declareActions(parseFolder('schemas'));
+  const declarations = declareActions(parseFolder('schemas'), previous && sourcesOf(previous)?.actions);
   const compiler = new Compiler(shapesOf(declarations));
   const policyFiles = parseFolder('policies').filter((file) => file !== null);
   const everyone = principals?.complete ? [...principals.byId.values()] : null;

@@ -88,7 +88,7 @@ export function watchWorkspace(dir: string, options: LoadOptions, hooks: WatchHo
     let errors = cutShort(sourcesOf(current)?.snapshot, snapshot);
     try {
       if (snapshot.hash !== current.hash && errors.length === 0) {
-        const loaded = catalog ? { ok: true as const, catalog } : compileSnapshot(snapshot, options);
+        const loaded = catalog ? { ok: true as const, catalog } : compileSnapshot(snapshot, options, current);
         if (loaded.ok) catalog = loaded.catalog;
         errors = loaded.ok ? await hooks.adopt(loaded.catalog) : loaded.errors;
       }

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rm, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
@@ -7,15 +7,32 @@ import { formatLoadError, loadWorkspace } from '../../services/workspace/load.ts
 
 export type WorkspaceFiles = Record<string, string | object>;
 
-const made: string[] = [];
-process.once('exit', () => {
-  for (const dir of made) rmSync(dir, { recursive: true, force: true });
-});
+const prefix = 'intentd-ws-';
+let home: string | undefined;
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
+  }
+}
+
+/** Test workers are ended without a chance to tidy up, so each process clears the folders of those that are gone. */
+function newFolder(): string {
+  if (!home) {
+    for (const name of readdirSync(tmpdir())) {
+      const pid = name.startsWith(prefix) ? Number.parseInt(name.slice(prefix.length), 10) : 0;
+      if (pid > 0 && !isRunning(pid)) rm(join(tmpdir(), name), { recursive: true, force: true }, () => {});
+    }
+    home = mkdtempSync(join(tmpdir(), `${prefix}${process.pid}-`));
+  }
+  return mkdtempSync(`${home}/`);
+}
 
 /** Writes the files into `dir`, by default a new temporary folder. Objects are written as YAML. */
 export function writeWorkspace(files: WorkspaceFiles, dir?: string): string {
-  const root = dir ?? mkdtempSync(join(tmpdir(), 'intentd-'));
-  if (!dir) made.push(root);
+  const root = dir ?? newFolder();
   for (const [file, content] of Object.entries(files)) {
     const path = join(root, file);
     const asIs = typeof content === 'string' || content instanceof Uint8Array;

@@ -49,11 +49,11 @@ const rows = {
       '8:11: For payments.charge: The types do not fit: no such overload: string != null. To ask',
     ],
     [when, 'when: params.amount >', '8:25: This is not valid CEL'],
-    [
-      when,
-      'when: ${params.amount > 1}',
-      '8:11: This is not valid CEL: Unexpected character: $. Write the expression bare',
-    ],
+    [when, 'when: ${params.amount > 1}', '8:11: This is not valid CEL: write the expression bare'],
+    [when, 'when: params.amount\u00a0> 1', '8:24: This is not valid CEL: "\u00a0" (U+00A0) may stand only inside'],
+    ['rules:', '```yaml\nrules:', '1:1: This is a Markdown code fence.'],
+    ['rules:', '// rules\nrules:', '1:1: JSON has no comments'],
+    ['id: billing', 'id:\u00a0billing', '2:5: This line has a no-break space'],
     [when, 'when: !has(params.note)', '8:11: YAML reads a value that starts with ! as a tag.'],
     [when, 'when: ! has(params.note)', '8:13: YAML reads a value that starts with ! as a tag.'],
     [when, `when: params.note.matches('(?=a)')`, '8:11: For payments.charge: matches() cannot take this RE2 pattern'],
@@ -68,7 +68,7 @@ const rows = {
     ['[payments.*]', '[*]', '3:15: YAML reads a value that starts with * as an alias.'],
     ['[payments.*]', 'payments.*', '3:14: "actions" must be a list'],
     ['groups: [billing]', 'groups: [biling]', '4:14: No agent is in the group "biling". Did you mean "billing"?'],
-    ['groups: [billing]', 'groups: []', '4:13: "groups" must not be empty.'],
+    ['groups: [billing]', 'groups: []', '4:5: "groups" must not be empty.'],
     ['groups: [billing]', 'agents: [olga]', '4:14: There is no agent "olga".'],
     ['[finance]', '[billing]', '10:17: No operator is in the group "billing".'],
     ['effect: review', 'effect: deny', '10:5: "reviewers" does nothing without "effect: review".'],
@@ -97,7 +97,7 @@ const rows = {
   [CHARGE]: [
     ['key: [order_id]\n', '', '1:1: "key" is missing. Decide which fields make two intents the same one'],
     ['key: [order_id]', 'key: order_id', '12:6: "key" must be "all" or a list such as [order_id].'],
-    ['key: [order_id]', 'key: []', '12:6: "key" must not be empty.'],
+    ['key: [order_id]', 'key: []', '12:1: "key" must not be empty.'],
     ['key: [order_id]', 'key: [order_id, order_id]', '12:17: "order_id" overlaps "order_id"'],
     ['[order_id, customer,', '[customer,', '12:7: A key field must be required, and "order_id" is not.'],
     ['cosmetic: [note]', 'cosmetic: [order_id]', '13:12: "order_id" cannot be cosmetic'],
@@ -125,7 +125,7 @@ const rows = {
     ['method: POST', 'query: a=b', '17:12: This must be a mapping'],
     ['method: POST', 'query: { a: b, c }', '17:20: This key has no value.'],
     ['"${params.amount}"', '${params.amount}', '19:22: This is not valid YAML'],
-    ['"${ref}" }\n', '"${env.KEY}" }\n', '19:80: "env" exists only in infra/intentd.yaml.'],
+    ['"${ref}" }\n', '"${env.KEY}" }\n', '19:79: "env" exists only in infra/intentd.yaml.'],
     [path, 'path: https://example.com/a', '18:11: A path starts with one /.'],
     [path, 'path: /a/../b', '18:11: A path cannot hold a "." or ".." segment.'],
     [path, 'path: /a/${params.order}', '18:23: params has no field "order". Did you mean "order_id"?'],
@@ -156,11 +156,7 @@ const rows = {
     ['role: operator', 'role: admin', '7:11: "role" must be one of agent, operator, viewer'],
     ['connectors:', '  - { id: olga, role: viewer }\nconnectors:', '10:11: The principal "olga" is declared twice.'],
     ['    token: ${env.BOT_TOKEN}\n', '', '2:5: "billing-bot" has no token.'],
-    [
-      'token: ${env.BOT_TOKEN}',
-      `token_sha256: ${'AB'.repeat(32)}`,
-      '9:19: "olga" has the same token as "billing-bot".',
-    ],
+    ['token: ${env.BOT_TOKEN}', `token_sha256: ${'AB'.repeat(32)}`, '9:5: "olga" has the same token as "billing-bot".'],
     ['token: ${env.BOT_TOKEN}', 'token_sha256: abc', '5:19: "token_sha256" must be the 64 hex digits'],
     ['env.BOT_TOKEN', 'env.BOT_TOKN', '5:14: The environment variable BOT_TOKN is not set. Did you mean "BOT_TOKEN"?'],
     ['env.BOT_TOKEN', 'BOT_TOKEN', '5:14: A template here reads the environment, as in ${env.NAME}.'],
@@ -219,7 +215,7 @@ test('a folder that is no workspace, two infra files and other encodings are nam
   expect(await errorsOf({ ...shop, 'infra/intentd.yml': infra })).toEqual([expect.stringContaining('Keep only one')]);
   const latin1 = Buffer.from(policy.replace('person', 'Prüfer'), 'latin1');
   expect(await errorsOf({ ...shop, [POLICY]: latin1 })).toEqual([
-    `${POLICY}:11:42: This is not UTF-8. Save the file as UTF-8.`,
+    `${POLICY}:11:41: This is not UTF-8. Save the file as UTF-8.`,
   ]);
   expect(await errorsOf({ ...shop, [POLICY]: `${policy}\0\0\0` })).toEqual([
     expect.stringContaining(':25:1: The file holds a NUL'),

@@ -5,7 +5,7 @@ import { test, vi } from 'vitest';
 import { loadWorkspace } from '../../services/workspace/load.ts';
 import { watchWorkspace } from '../../services/workspace/watch.ts';
 import { writeWorkspace } from '../support/workspace.ts';
-import { env, POLICY, policy, shop } from './shop.ts';
+import { CHARGE, charge, env, POLICY, policy, shop } from './shop.ts';
 
 const options = { env, secrets: 'all' };
 const withMax = (max) => policy.replace('max: 200000', `max: ${max}`);
@@ -19,7 +19,7 @@ async function watch({ onTestFinished }, dir = writeWorkspace(shop), adopt = asy
     current: (await loadWorkspace(dir, options)).catalog,
     adopt(catalog) {
       offered.push(catalog.limits[0]?.max().value);
-      return adopt();
+      return adopt(catalog);
     },
     report: (errors) => reports.push(errors?.map(({ message }) => message) ?? null),
   });
@@ -112,4 +112,16 @@ test.concurrent('a workspace that vanishes leaves the last good one, and a close
   context
     .expect({ offered, reports })
     .toEqual({ offered: [], reports: [[context.expect.stringContaining('no such file')]] });
+});
+
+test.concurrent('an edited schema is enforced after a reload', async (context) => {
+  let action;
+  const { dir, watcher } = await watch(context, undefined, async ({ actions }) => {
+    action = actions.get('payments.charge');
+    return [];
+  });
+  writeWorkspace({ [CHARGE]: charge.replace('minimum: 1', 'minimum: 9') }, dir);
+  await watcher.reloadNow();
+  const { errors } = action.prepare({ order_id: 'a', customer: 'b', amount: 5, currency: 'usd' });
+  context.expect(errors).toMatchObject([{ pointer: '/params/amount' }]);
 });

@@ -1,17 +1,16 @@
 import { ActionFile } from '../../contract/files/action.ts';
-import type { Action } from '../../kernel/catalog.ts';
 import type { ActionShapes } from '../cel/compiler.ts';
 import { anyShape, objectShape, type Shape, shapeOfSchema } from '../cel/shape.ts';
 import { conform } from '../files/conform.ts';
 import type { Place } from '../files/place.ts';
-import { compileParams } from '../params/compile.ts';
+import { type CompiledParams, compileParams } from '../params/compile.ts';
 
 /** An action file whose own shape and params are sound. What it says of other files is not checked yet. */
 export interface Declaration {
   entry: ActionFile;
   place: Place;
   shape: Shape;
-  params: Pick<Action, 'schema' | 'prepare' | 'normalize'>;
+  params: Extract<CompiledParams, { ok: true }>;
 }
 
 export interface Declarations {
@@ -28,7 +27,8 @@ function withPathsInNfc(entry: ActionFile): ActionFile {
   return { ...entry, key, cosmetic: inNfc(entry.cosmetic), sensitive: inNfc(entry.sensitive) };
 }
 
-export function declareActions(files: readonly (Place | null)[]): Declarations {
+/** Compiling params is half the cost of a load, so those of files that are unchanged since `previous` are kept. */
+export function declareActions(files: readonly (Place | null)[], previous?: Declarations['sound']): Declarations {
   const sound = new Map<string, Declaration>();
   const named = new Map<string, Place>();
   let complete = true;
@@ -46,7 +46,8 @@ export function declareActions(files: readonly (Place | null)[]): Declarations {
     }
     named.set(name, place.at('action'));
     const schema = ActionFile.shape.params.safeParse(place.at('params').value).data;
-    const params = schema && compileParams(schema);
+    const kept = previous?.get(name);
+    const params = kept?.place.document.text === place.document.text ? kept.params : schema && compileParams(schema);
     if (params?.ok === false) for (const { path, message } of params.errors) place.at('params', ...path).error(message);
     if (!entry || !params?.ok) continue;
     sound.set(name, { entry: withPathsInNfc(entry), place, shape: shapeOfSchema(entry.params), params });

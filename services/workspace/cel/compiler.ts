@@ -60,6 +60,16 @@ function failureOf(error: unknown): Evaluated<never> {
   return { ok: false, error: `${path.join('.')} is absent`, ...(path[0] === 'params' && { pointer: pointerTo(path) }) };
 }
 
+function explainSyntax(error: unknown, source: string): string {
+  if (/^\s*\$\{/.test(source)) return 'write the expression bare here, without ${ }.';
+  const summary = summaryOf(error);
+  const code = source.codePointAt(offsetOf(error)) ?? 0;
+  if (code < 0x80 || !summary.startsWith('Unexpected character')) return `${summary}.`;
+  // No-break spaces and curly quotes come with text from a web page, and look like the plain ones.
+  const character = `"${String.fromCodePoint(code)}" (U+${code.toString(16).toUpperCase().padStart(4, '0')})`;
+  return `${character} may stand only inside straight quotes. Spaces, quotes and names must be plain ASCII.`;
+}
+
 /** Compiles the CEL of one workspace. A method that returns null has reported why. */
 export class Compiler {
   readonly expressions: SourceExpression[] = [];
@@ -88,8 +98,7 @@ export class Compiler {
       }
       program = parseProgram(source);
     } catch (error) {
-      const help = /^\s*\$\{/.test(source) ? ' Write the expression bare here, without ${ }.' : '';
-      return place.error(`This is not valid CEL: ${summaryOf(error)}.${help}`, offset + offsetOf(error));
+      return place.error(`This is not valid CEL: ${explainSyntax(error, source)}`, offset + offsetOf(error));
     }
     this.expressions.push({ ...setting, place, offset, source, tree });
     const run: Compiled['run'] = (scope) => {

@@ -5,19 +5,25 @@ import { type Findings, Place } from './place.ts';
 /** Stops a few lines of aliases from unfolding into gigabytes, and leaves room for one anchor in every rule. */
 const aliasCountMax = 10_000;
 
-const quoteIt = 'Put the whole value in quotes.';
+const readAsTag = 'YAML reads a value that starts with ! as a tag. Put the whole value in quotes.';
+const readAsAlias = 'YAML reads a value that starts with * as an alias. Put the whole value in quotes.';
 
 /** The parser's own words are kept only where they cannot quote the file, which may hold a secret. */
 function explain(error: YAMLError, text: string): string {
   const [start] = error.pos;
   const line = text.slice(text.lastIndexOf('\n', start - 1) + 1).split('\n', 1)[0] ?? '';
+  if (/^\s*```/.test(line)) return 'This is a Markdown code fence. Remove the ``` lines.';
+  if (/^\s*\/[/*]/.test(line)) return 'JSON has no comments, and those of YAML start with #.';
+  if (/(^\s*-?|:)\u00a0/.test(line)) return 'This line has a no-break space where a plain space is needed.';
   switch (error.code) {
     case 'DUPLICATE_KEY':
       return `The key "${/^["']?([^"':\n]*)/.exec(text.slice(start))?.[1]}" is repeated.`;
     case 'MULTIPLE_DOCS':
       return 'A second YAML document starts here. A file holds one.';
     case 'TAG_RESOLVE_FAILED':
-      return `YAML reads a value that starts with ! as a tag. ${quoteIt}`;
+      return readAsTag;
+    case 'BAD_ALIAS':
+      return readAsAlias;
     case 'TAB_AS_INDENT':
       return 'YAML is indented with spaces, not tabs.';
     case 'BAD_DQ_ESCAPE':
@@ -70,7 +76,7 @@ export function parseSource(file: string, text: string, findings: Findings): Pla
   visit(yaml, {
     Alias(_, alias, ancestors) {
       const target = alias.resolve(yaml);
-      if (!target) refuse(alias.range?.[0], `YAML reads a value that starts with * as an alias. ${quoteIt}`);
+      if (!target) refuse(alias.range?.[0], readAsAlias);
       else if (ancestors.includes(target)) refuse(alias.range?.[0], 'This alias refers to a value that holds it.');
     },
     Pair(_, { key, value }) {
@@ -83,7 +89,8 @@ export function parseSource(file: string, text: string, findings: Findings): Pla
       }
     },
     Scalar(_, scalar) {
-      const fault = numberFault(scalar);
+      // In `when: ! a` the ! is a valid, empty tag, and dropping it would turn the condition round.
+      const fault = scalar.tag === '!' ? readAsTag : numberFault(scalar);
       if (fault) refuse(scalar.range?.[0], fault);
       else if (typeof scalar.value === 'string' && /[\0\p{Cs}]/u.test(scalar.value)) {
         refuse(scalar.range?.[0], 'This text holds NUL or half a surrogate pair.');

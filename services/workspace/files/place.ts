@@ -94,7 +94,7 @@ export class Place {
 /** Where the last character of `prefix` stands in a scalar's source, which adds quotes, escapes and indentation. */
 function offsetInSource(source: string, prefix: string): number {
   let offset = /^[|>]/.test(source) ? source.indexOf('\n') : /^["']/.test(source) ? 0 : -1;
-  for (const character of prefix.replace(/\s/g, '')) {
+  for (const character of prefix.replace(/[ \t\n]/g, '')) {
     offset = source.indexOf(character, offset + 1);
     if (offset < 0) return 0;
   }
