@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { SmtpUrl } from '../../services/connectors/mail/smtp-url.ts';
 import { startProxy } from '../support/proxy.ts';
 import { startResend } from '../support/resend.ts';
@@ -9,7 +9,6 @@ import { callOf, emailTo, opened, started } from './harness.ts';
 const from = 'Shop, Inc. <shop@example.com>';
 const to = 'ada@example.com';
 const selfSigned = 'tls.rejectUnauthorized=false';
-const freeze = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 async function sendTo(url, request = emailTo(to), call = callOf()) {
   return (await opened('smtp', { url, from })).send(request, call);
@@ -64,10 +63,12 @@ describe('smtp', () => {
   test('a process frozen past its deadline never ends the message', async () => {
     const onRcptTo = (_address, _session, done) => {
       done();
-      freeze(1000);
+      // The clock has moved on, and the timers have yet to notice.
+      vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 60_000);
     };
     const { url, mails } = await smtpServer({ onRcptTo });
-    expect((await sendTo(url, emailTo(to), callOf({ withinMs: 1000 }))).outcome).toBe('retry');
+    onTestFinished(() => vi.restoreAllMocks());
+    expect((await sendTo(url)).outcome).toBe('retry');
     expect(mails).toEqual([]);
   });
 
