@@ -7,3 +7,9 @@ export interface Log {
   warn: Write;
   error: Write;
 }
+
+/** An error's own words, and none of its fields: those of a database error can quote a row. */
+export function causeOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.message || ('code' in error ? String(error.code) : error.name);
+}

@@ -1,0 +1,29 @@
+import { Hono } from 'hono';
+import { problem } from '../contract/problem.ts';
+import type { Api, App, Env, Vitals } from './context.ts';
+import { refuse } from './reply.ts';
+import { problemOf } from './route.ts';
+import { intentRoutes } from './routes/intents.ts';
+import { pauseRoutes } from './routes/pauses.ts';
+import { receiptRoutes } from './routes/receipts.ts';
+import { healthRoutes, statusRoutes } from './routes/status.ts';
+import { verdictRoutes } from './routes/verdicts.ts';
+
+/** What every role serves. The executor serves nothing else. */
+export function createBaseApp(vitals: Vitals): App {
+  const app = new Hono<Env>();
+  app.onError((error) => refuse(problemOf(vitals, error)));
+  app.notFound(({ req }) => refuse(problem('not_found', `There is no route ${req.method} ${req.path.slice(0, 200)}.`)));
+  healthRoutes(app, vitals);
+  return app;
+}
+
+export function createApp(api: Api): App {
+  const app = createBaseApp(api);
+  intentRoutes(app, api);
+  receiptRoutes(app, api);
+  verdictRoutes(app, api);
+  pauseRoutes(app, api);
+  statusRoutes(app, api);
+  return app;
+}

@@ -1,0 +1,86 @@
+import type { z } from 'zod';
+import { bodyBytesMax } from '../contract/intent.ts';
+import { isJsonObject, type Json, pointerTo } from '../contract/json.ts';
+import { type FieldError, problem } from '../contract/problem.ts';
+import { decodeBody, parseStrictJson } from '../kernel/strict-json.ts';
+import { didYouMean } from '../kernel/suggest.ts';
+import type { Call } from './context.ts';
+import { Refusal } from './reply.ts';
+
+/** Over all requests being served. Each counts for at least `requestBytesMin`, which bounds their number too. */
+const servedBytesMax = 48 * 1024 * 1024;
+const requestBytesMin = 3 * 1024;
+/** An oversized body is read on this far, because a client that is still sending may never see the 413. */
+const discardedBytesMax = 16 * bodyBytesMax;
+const errorsMax = 10;
+
+let servedBytes = 0;
+
+const tooLarge = () => new Refusal(problem('too_large', `The body is larger than ${bodyBytesMax} bytes (1 MiB).`));
+const overloaded = () =>
+  new Refusal(problem('unavailable', 'intentd has too many requests in hand just now.', { retry_after: 1 }));
+
+export function readBytes({ env: { incoming, outgoing } }: Call): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    if (incoming.destroyed) return reject(new Refusal(problem('malformed_request', 'The body was cut off.')));
+    const chunks: Buffer[] = [];
+    let received = 0;
+    let charged = 0;
+    let isOverloaded = false;
+    const charge = (bytes: number) => {
+      isOverloaded ||= servedBytes + bytes > servedBytesMax;
+      if (isOverloaded) return;
+      charged += bytes;
+      servedBytes += bytes;
+    };
+    charge(requestBytesMin);
+    outgoing.once('close', () => {
+      servedBytes -= charged;
+      isOverloaded = true;
+      if (!incoming.complete) reject(new Refusal(problem('malformed_request', 'The body was cut off.')));
+    });
+
+    incoming.on('data', (chunk: Buffer) => {
+      received += chunk.length;
+      if (received > discardedBytesMax) return reject(tooLarge());
+      if (received > bodyBytesMax) return;
+      charge(chunk.length);
+      if (!isOverloaded) chunks.push(chunk);
+    });
+    incoming.once('end', () => {
+      if (received > bodyBytesMax) reject(tooLarge());
+      else if (isOverloaded) reject(overloaded());
+      else resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks));
+    });
+  });
+}
+
+/** The body as JSON, whatever its content type says. With `whenEmpty`, a request may have none. */
+export async function readJson(call: Call, whenEmpty?: Json): Promise<{ value: Json; bytes: number }> {
+  const body = await readBytes(call);
+  if (body.length === 0 && whenEmpty !== undefined) return { value: whenEmpty, bytes: 0 };
+  const decoded = decodeBody(body);
+  const parsed = decoded.ok ? parseStrictJson(decoded.text) : decoded;
+  if (!parsed.ok) throw new Refusal(parsed.problem);
+  return { value: parsed.value, bytes: body.length };
+}
+
+/** Checks an envelope or a query against its shape, with errors that a model can correct itself from. */
+export function conform<Shape extends z.ZodObject>(shape: Shape, value: unknown, what = 'body'): z.infer<Shape> {
+  const parsed = shape.safeParse(value, { error: (issue) => (issue.input === undefined ? 'It is required.' : undefined) });
+  if (parsed.success) return parsed.data;
+  if (!isJsonObject(value)) throw new Refusal(problem('malformed_request', `The ${what} must be a JSON object.`));
+
+  const names = Object.keys(shape.shape);
+  const errors = parsed.error.issues
+    .flatMap((issue): FieldError[] => {
+      if (issue.code !== 'unrecognized_keys') return [{ pointer: pointerTo(issue.path), detail: issue.message }];
+      return issue.keys.slice(0, errorsMax).map((name) => {
+        const valid = issue.path.length === 0 ? `${didYouMean(name, names)} Valid here: ${names.join(', ')}.` : '';
+        return { pointer: pointerTo([...issue.path, name.slice(0, 200)]), detail: `It is not known.${valid}` };
+      });
+    })
+    .slice(0, errorsMax);
+  const first = errors.slice(0, 3).map(({ pointer, detail }) => `${pointer}: ${detail}`);
+  throw new Refusal(problem('malformed_request', `The ${what} is not valid. ${first.join(' ')}`, { errors }));
+}

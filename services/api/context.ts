@@ -1,0 +1,38 @@
+import type { HttpBindings } from '@hono/node-server';
+import type { Context, Hono } from 'hono';
+import type { ServiceStatus } from '../contract/operations.ts';
+import type { Catalog, Principal } from '../kernel/catalog.ts';
+import type { IntentRecord } from '../kernel/record.ts';
+import type { Admit } from '../ledger/admit.ts';
+import type { WriteChange } from '../ledger/change.ts';
+import type { DuplicateRecorder } from '../ledger/duplicates.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { Waiters } from '../ledger/waiters.ts';
+
+/** What every role can say about itself. */
+export interface Vitals {
+  ledger: Ledger;
+  /** The workspace in force. */
+  catalog(): Catalog;
+  status(): Pick<ServiceStatus, 'policy' | 'loaded_at' | 'load_error' | 'version' | 'storage'>;
+  isDraining(): boolean;
+}
+
+/** What the routes work with. */
+export interface Api extends Vitals {
+  admit: Admit;
+  read(id: string): Promise<IntentRecord | undefined>;
+  write: WriteChange;
+  waiters: Waiters;
+  duplicates: DuplicateRecorder;
+}
+
+/** One request sees one workspace, from its token to its answer. */
+export interface Caller {
+  principal: Principal;
+  catalog: Catalog;
+}
+
+export type Env = { Bindings: HttpBindings };
+export type App = Hono<Env>;
+export type Call = Context<Env>;

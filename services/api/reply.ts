@@ -1,0 +1,21 @@
+import type { Problem } from '../contract/problem.ts';
+
+/** Ends a request with a problem, from however deep in its handler. It is no Error, so it costs no stack trace. */
+export class Refusal {
+  constructor(readonly problem: Problem) {}
+}
+
+export function json(body: unknown, status = 200, headers: Record<string, string> = {}): Response {
+  headers['content-type'] ??= 'application/json';
+  headers['cache-control'] = 'no-store';
+  return new Response(JSON.stringify(body), { status, headers });
+}
+
+export function refuse(problem: Problem): Response {
+  const headers: Record<string, string> = { 'content-type': 'application/problem+json' };
+  if (problem.retry_after !== undefined) headers['retry-after'] = String(problem.retry_after);
+  if (problem.status === 401) headers['www-authenticate'] = 'Bearer';
+  // The rest of an oversized body may still be on its way, and would be read as the next request.
+  if (problem.status === 413) headers.connection = 'close';
+  return json(problem, problem.status, headers);
+}

@@ -1,0 +1,63 @@
+import { PauseRequest } from '../../contract/operations.ts';
+import { type FieldError, problem } from '../../contract/problem.ts';
+import type { Catalog } from '../../kernel/catalog.ts';
+import { didYouMean } from '../../kernel/suggest.ts';
+import { isId } from '../../ledger/ids.ts';
+import { activePausesMax, createPause, liftPause, listPauses } from '../../ledger/pauses.ts';
+import { conform, readJson } from '../body.ts';
+import type { Api, App } from '../context.ts';
+import { json, refuse } from '../reply.ts';
+import { guarded } from '../route.ts';
+import { idOf } from './receipts.ts';
+
+export function pauseRoutes(app: App, api: Api): void {
+  const { ledger } = api;
+
+  app.get(
+    '/v1/pauses',
+    guarded(api, ['operator', 'viewer'], async (_call, { principal }) => {
+      return json({ data: await listPauses(ledger, principal.tenant) });
+    }),
+  );
+
+  app.post(
+    '/v1/pauses',
+    guarded(api, ['operator'], async (call, { principal, catalog }) => {
+      const request = conform(PauseRequest, (await readJson(call)).value);
+      // A misspelt pause would stop nothing, while its operator believed that it did.
+      const errors = unknownNames(request, catalog);
+      if (errors[0]) return refuse(problem('invalid_params', errors[0].detail, { errors }));
+
+      const pause = await createPause(ledger, request, principal);
+      if (!pause) return refuse(problem('too_large', `There are ${activePausesMax} pauses already. Lift some first.`));
+      const { id, action, agent, connector } = pause;
+      ledger.log.info({ pause: id, action, agent, connector, by: principal.id }, 'Paused');
+      return json(pause);
+    }),
+  );
+
+  app.delete(
+    '/v1/pauses/:id',
+    guarded(api, ['operator'], async (call, { principal }) => {
+      const pause = isId('pause', idOf(call)) ? await liftPause(ledger, idOf(call), principal) : null;
+      if (!pause) return refuse(problem('not_found', 'There is no such pause that you may lift.'));
+      ledger.log.info({ pause: pause.id, by: principal.id }, 'Resumed');
+      return json(pause);
+    }),
+  );
+}
+
+function unknownNames(request: PauseRequest, catalog: Catalog): FieldError[] {
+  const known = {
+    action: [...catalog.actions.keys()],
+    agent: [...catalog.principals.values()].filter(({ role }) => role === 'agent').map(({ id }) => id),
+    connector: [...catalog.connectors.keys()],
+  };
+  return (['action', 'agent', 'connector'] as const).flatMap((member) => {
+    const wanted = request[member];
+    const fits = (name: string) => (member === 'action' ? matchesPattern(wanted as string, name) : name === wanted);
+    if (!wanted || known[member].some(fits)) return [];
+    const detail = `No ${member} matches ${JSON.stringify(wanted)}.${didYouMean(wanted, known[member])}`;
+    return { pointer: `/${member}`, detail };
+  });
+}

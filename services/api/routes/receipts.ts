@@ -1,0 +1,43 @@
+import { ReceiptFilter } from '../../contract/receipt.ts';
+import { readTrail } from '../../ledger/trail.ts';
+import { conform } from '../body.ts';
+import type { Api, App, Call } from '../context.ts';
+import { queryOf, waitSeconds } from '../headers.ts';
+import { findRecord, getReceipt, listReceipts } from '../receipts.ts';
+import { json } from '../reply.ts';
+import { anyone, guarded } from '../route.ts';
+
+export const idOf = (call: Call): string => call.req.param('id') ?? '';
+
+export function receiptRoutes(app: App, api: Api): void {
+  app.get(
+    '/v1/receipts',
+    guarded(api, anyone, async (call, caller) => json(await listReceipts(api, caller, filterOf(call)))),
+  );
+
+  app.get(
+    '/v1/receipts/:id',
+    guarded(api, anyone, async (call, caller) => json(await getReceipt(api, caller, idOf(call), waitSeconds(call)))),
+  );
+
+  app.get(
+    '/v1/receipts/:id/events',
+    guarded(api, anyone, async (call, caller) => {
+      const record = await findRecord(api, caller, idOf(call));
+      await api.duplicates.flush();
+      return json({ data: await readTrail(api.ledger, record) });
+    }),
+  );
+}
+
+function filterOf(call: Call): ReceiptFilter {
+  const { status, limit, since, ...rest } = queryOf(call, ['status']);
+  const filter = {
+    ...rest,
+    status: status?.split(','),
+    limit: limit !== undefined && /^\d+$/.test(limit) ? Number(limit) : limit,
+    // An offset's "+" that was not escaped arrives as a space.
+    since: since?.replace(/ (\d\d:\d\d)$/, '+$1'),
+  };
+  return conform(ReceiptFilter, filter, 'query');
+}

@@ -1,0 +1,40 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { getRequestListener } from '@hono/node-server';
+import type { App } from './context.ts';
+
+/** Longer than the 60 s of common load balancers, so that they close an idle connection before we do. */
+const keepAliveMs = 65_000;
+/** For a request to arrive whole. Waiting for its receipt does not count. */
+const requestMsMax = 30_000;
+const connectionsMax = 20_000;
+const connectionBacklog = 4096;
+const idleSweepMs = 50;
+
+export interface HttpServer {
+  url: string;
+  /** Stops listening, and lets the requests in hand finish until the deadline. */
+  close(deadlineMs: number): Promise<void>;
+}
+
+export async function listen(app: App, host: string, port: number): Promise<HttpServer> {
+  const options = { keepAliveTimeout: keepAliveMs, requestTimeout: requestMsMax, headersTimeout: requestMsMax };
+  const server = createServer(options, getRequestListener(app.fetch));
+  server.maxConnections = connectionsMax;
+  await once(server.listen({ host, port, backlog: connectionBacklog }), 'listening');
+
+  const address = server.address() as AddressInfo;
+  return {
+    url: `http://${address.family === 'IPv6' ? `[${address.address}]` : address.address}:${address.port}`,
+    async close(deadlineMs) {
+      server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
+      const closed = once(server.close(), 'close');
+      const idle = setInterval(() => server.closeIdleConnections(), idleSweepMs);
+      const deadline = setTimeout(() => server.closeAllConnections(), deadlineMs);
+      await closed;
+      clearInterval(idle);
+      clearTimeout(deadline);
+    },
+  };
+}

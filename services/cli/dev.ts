@@ -1,0 +1,56 @@
+import { dirname } from 'node:path';
+import { isJsonObject } from '../contract/json.ts';
+import { actionsFor } from '../kernel/visibility.ts';
+import { startSandbox } from '../sandbox/sandbox.ts';
+import { createLog } from './log.ts';
+import { print } from './output.ts';
+import { type Service, startService } from './service.ts';
+import { type Environment, readSettings } from './settings.ts';
+import { runUntilStopped } from './signals.ts';
+import { devToken, devTokenPath } from './tokens.ts';
+
+const sandboxEffectsKept = 10_000;
+
+export async function runDev(dir: string, given: Environment): Promise<never> {
+  const settings = { ...readSettings(given, dir), host: '127.0.0.1' };
+  const log = createLog(settings.logLevel);
+  if (given.HOST && given.HOST !== settings.host) log.warn({}, 'dev listens on 127.0.0.1 alone. For HOST, use serve');
+
+  const tokens = new Map<string, string>();
+  const tokenFor = (id: string) => tokens.set(id, devToken(dir, id)).get(id) as string;
+
+  async function start(): Promise<Service> {
+    const sandbox = await startSandbox({ keep: sandboxEffectsKept });
+    const env = { ...given, SANDBOX_URL: given.SANDBOX_URL || sandbox.url };
+    const service = await startService({ dir, role: 'all', env, settings, log, tokenFor });
+    print(welcome(service, env.SANDBOX_URL, tokens, dir));
+    return service;
+  }
+  return runUntilStopped(start, settings.drainMs, log);
+}
+
+function welcome(service: Service, sandboxUrl: string, tokens: Map<string, string>, dir: string): string {
+  const lines = ['', `intentd is serving on ${service.url}`, `  What the sandbox provider has done: ${sandboxUrl}/_effects`];
+  if (tokens.size > 0) lines.push(`  Tokens (${[...tokens.keys()].join(', ')}): ${dirname(devTokenPath(dir, 'any'))}`);
+  const curl = firstCall(service, tokens);
+  return [...lines, ...(curl ? ['', 'Try this, then send it again:', '', curl] : []), ''].join('\n');
+}
+
+const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+/** An intent made from the first of a schema's `examples`, or else the list of actions. */
+function firstCall({ url, catalog }: Service, tokens: Map<string, string>): string | null {
+  const calls = [...catalog().principals.values()].flatMap((principal) => {
+    const token = principal.role === 'agent' && tokens.get(principal.id);
+    if (!token) return [];
+    const header = `-H ${quoted(`Authorization: Bearer ${token}`)}`;
+    const intents = actionsFor(principal, catalog()).flatMap(({ name, schema: { examples }, needs, scope }) => {
+      const params = Array.isArray(examples) ? examples[0] : undefined;
+      if (!isJsonObject(params) || needs.length > 0) return [];
+      const body = JSON.stringify({ action: name, params, flow: scope === 'flow' ? 'first-try' : undefined });
+      return `curl -s '${url}/v1/intents?wait=10' ${header} -H 'Content-Type: application/json' -d ${quoted(body)}`;
+    });
+    return [...intents, `curl -s ${url}/v1/actions ${header}`];
+  });
+  return calls.find((call) => call.includes('/v1/intents')) ?? calls[0] ?? null;
+}

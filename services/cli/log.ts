@@ -1,0 +1,28 @@
+import { pino } from 'pino';
+import type { Log } from '../contract/log.ts';
+import { isUnderWay } from '../kernel/lifecycle.ts';
+import type { IntentRecord } from '../kernel/record.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+
+/** If nothing reads the log, lines are dropped past this, and the service goes on. */
+const bufferedBytesMax = 16 * 1024 * 1024;
+
+/** JSON lines on standard output. */
+export function createLog(level: string): Log {
+  const destination = pino.destination({ sync: false, maxLength: bufferedBytesMax });
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ level, formatters, base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime }, destination);
+}
+
+/** One line each time an intent comes to rest. Lines hold ids and names, and never content. */
+export function logOutcomes({ news, log }: Ledger): void {
+  function tell({ intent: { id, action, agent, createdAt }, state }: IntentRecord): void {
+    const { status, overturned, error, updatedAt } = state;
+    if (isUnderWay(status)) return;
+    const level = overturned || status === 'unknown' ? 'warn' : 'info';
+    const fields = { id, action, agent, status, code: error?.code, ms: updatedAt - createdAt };
+    log[level](fields, overturned ? 'Receipt overturned' : `Intent ${status}`);
+  }
+  news.on('admission', (admission) => admission.is === 'new' && tell(admission.record));
+  news.on('change', ({ before, after }) => before.state.status !== after.state.status && tell(after));
+}

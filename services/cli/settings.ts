@@ -1,0 +1,38 @@
+import { join, resolve } from 'node:path';
+import { Fault } from './fault.ts';
+
+export type Environment = Record<string, string | undefined>;
+
+const logLevels = ['debug', 'info', 'warn', 'error', 'silent'];
+
+export interface Settings {
+  host: string;
+  port: number;
+  databaseUrl: string | undefined;
+  redisUrl: string | undefined;
+  dataDir: string;
+  drainMs: number;
+  logLevel: string;
+}
+
+export function readSettings(env: Environment, dir: string): Settings {
+  const logLevel = env.LOG_LEVEL?.toLowerCase() || 'info';
+  if (!logLevels.includes(logLevel)) throw new Fault(`LOG_LEVEL must be one of ${logLevels.join(', ')}.`, 2);
+  return {
+    host: env.HOST || '127.0.0.1',
+    port: wholeNumber(env, 'PORT', 8470, 65_535),
+    databaseUrl: env.DATABASE_URL,
+    redisUrl: env.REDIS_URL,
+    dataDir: resolve(env.INTENTD_DATA || join(dir, '.intentd')),
+    // With the closing of connections, this stays inside the 30 s that Kubernetes allows by default.
+    drainMs: 1000 * wholeNumber(env, 'INTENTD_DRAIN_SECONDS', 20, 3600),
+    logLevel,
+  };
+}
+
+function wholeNumber(env: Environment, name: string, fallback: number, max: number): number {
+  const text = env[name]?.trim();
+  if (!text) return fallback;
+  if (!/^\d+$/.test(text) || Number(text) > max) throw new Fault(`${name} must be a whole number from 0 to ${max}.`, 2);
+  return Number(text);
+}

@@ -1,0 +1,28 @@
+import { causeOf, type Log } from '../contract/log.ts';
+import type { Service } from './service.ts';
+
+/** Beyond the drain, for closing connections. */
+const closingMsMax = 5000;
+
+/** Runs a service until SIGTERM or SIGINT, then drains and exits 0. SIGHUP reloads the workspace. */
+export async function runUntilStopped(start: () => Promise<Service>, drainMs: number, log: Log): Promise<never> {
+  let service: Service | undefined;
+  process.on('SIGHUP', () => service?.reloadNow());
+  // A stray rejection in a connector's library or a user's module must not take the attempts in flight with it.
+  process.on('unhandledRejection', (reason) => {
+    log.error({ kind: reason instanceof Error ? reason.name : typeof reason }, 'A promise was rejected, and nothing awaited it');
+  });
+  const stopped = new Promise<string>((resolve) => {
+    for (const signal of ['SIGTERM', 'SIGINT']) {
+      // Before it serves there is nothing to drain, and every step of starting is safe to cut short.
+      process.on(signal, () => (service ? resolve(signal) : process.exit(0)));
+    }
+  });
+
+  service = await start();
+  log.info({ signal: await stopped }, 'Draining');
+  setTimeout(() => process.exit(0), drainMs + closingMsMax);
+  await service.close().catch((error) => log.warn({ cause: causeOf(error) }, 'Closing failed'));
+  log.info({}, 'Stopped');
+  process.exit(0);
+}

@@ -1,0 +1,115 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LoadError } from '../contract/operations.ts';
+import type { Catalog } from '../kernel/catalog.ts';
+import type { Change } from '../kernel/record.ts';
+import { every, type Loop } from '../ledger/every.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { reapShares } from '../ledger/usage.ts';
+import { lookUpAgain, readUnsentFollowers } from '../ledger/work.ts';
+import type { Consumer, Queue } from '../queue/queue.ts';
+import { Books } from './books.ts';
+import { Handoff } from './handoff.ts';
+import { Lane } from './lane.ts';
+import { Providers } from './providers.ts';
+import { Runner } from './runner.ts';
+import { sweeper, sweepMs } from './sweep.ts';
+
+const housekeepingMs = 10_000;
+/** Beside the attempts in flight, a lane holds as many again that are being loaded or settled. */
+const heldPerPlace = 2;
+const heldMin = 16;
+
+/** The only part that holds credentials and talks to providers. */
+export class Executor {
+  private readonly stop = new AbortController();
+  private readonly lanes = new Map<string, Lane>();
+  private readonly consumers = new Map<string, Consumer>();
+  private readonly loops: Loop[] = [];
+  private readonly books;
+  private readonly providers;
+  private readonly runner;
+  private readonly handoff;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly queue: Queue,
+    private readonly catalog: () => Catalog,
+  ) {
+    const stopping = this.stop.signal;
+    setMaxListeners(0, stopping);
+    this.books = new Books(ledger, catalog);
+    this.providers = new Providers(ledger, stopping);
+    this.runner = new Runner({ ledger, queue, stopping, books: this.books, providers: this.providers });
+    this.handoff = new Handoff(ledger);
+    ledger.news.on('change', (change) => this.stopFollowers(change));
+  }
+
+  /** Before a workspace is put in force. With errors it must not be. */
+  prepare(catalog: Catalog): Promise<LoadError[]> {
+    return this.providers.open(catalog);
+  }
+
+  /** Once a workspace is in force. The first call starts the executor. */
+  adopt(catalog: Catalog): void {
+    const { ledger, queue } = this;
+    this.providers.adopt(catalog);
+    for (const name of catalog.connectors.keys()) {
+      const take = (ids: string[]) => this.lane(name).take(ids);
+      if (!this.consumers.has(name)) this.consumers.set(name, queue.consume(name, take));
+    }
+    const askable = [...catalog.actions.values()].filter(({ execution: e }) => e.lookup ?? e.connector.ownLookup);
+    const names = askable.map((action) => action.name);
+    lookUpAgain(ledger, names).catch(() => ledger.log.warn({}, 'Idle unknown intents could not be given a lookup'));
+    if (this.loops.length === 0) this.startLoops();
+  }
+
+  private startLoops(): void {
+    const { ledger, queue } = this;
+    const pass = sweeper({
+      ledger,
+      lane: (name) => this.lane(name),
+      queueIsReachable: () => queue.reachable(),
+      again: () => sweep.nudge(),
+    });
+    const sweep = every(sweepMs, 'sweep', ledger.log, pass);
+    this.loops.push(
+      sweep,
+      every(sweepMs, 'handoff', ledger.log, async () => this.handoff.age()),
+      every(housekeepingMs, 'limits', ledger.log, () => reapShares(ledger)),
+    );
+  }
+
+  private lane(name: string): Lane {
+    let lane = this.lanes.get(name);
+    if (!lane) {
+      const run = (id: string) => this.runner.run(id, this.handoff.take(id));
+      const capacity = () => Math.max(heldMin, heldPerPlace * (this.catalog().connectors.get(name)?.concurrency ?? 0));
+      lane = new Lane(name, run, capacity);
+      this.lanes.set(name, lane);
+    }
+    return lane;
+  }
+
+  /** If this is missed, a follower still finds out before it is sent. */
+  private stopFollowers({ before, after: { intent, state } }: Change): void {
+    if (before.state.overturned || !state.overturned) return;
+    readUnsentFollowers(this.ledger, intent.key, intent.place as number)
+      .then((ids) => this.lane(intent.connector).take(ids))
+      .catch(() => undefined);
+  }
+
+  /** Starts nothing new, and gives the attempts in flight until the deadline to end and be recorded. */
+  async close(deadlineMs: number): Promise<void> {
+    this.stop.abort();
+    const consumers = [...this.consumers.values()].map((consumer) => consumer.close());
+    const quiet = Promise.all([...consumers, ...this.loops.map((loop) => loop.stop())]);
+    const drained = quiet.then(() => Promise.all([...this.lanes.values()].map((lane) => lane.downTo(0))));
+    await Promise.race([drained, sleep(deadlineMs, undefined, { ref: false })]);
+
+    const left = [...this.lanes.values()].reduce((total, lane) => total + lane.size, 0);
+    if (left > 0) this.ledger.log.warn({ intents: left }, 'Stopping with attempts unfinished; recovery will settle them');
+    this.books.close();
+    await Promise.race([this.providers.close(), sleep(1000, undefined, { ref: false })]);
+  }
+}

@@ -1,0 +1,35 @@
+import type { Work } from '../kernel/step.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { vettingCalls } from './reads.ts';
+
+const keptMax = 4096;
+
+/**
+ * Intents that this same process has just admitted, so that their jobs need no read. A stale one costs a refused
+ * claim and nothing else. Those with anything to check before the claim are left out.
+ */
+export class Handoff {
+  private recent = new Map<string, Work>();
+  private older = new Map<string, Work>();
+
+  constructor(ledger: Ledger) {
+    ledger.news.on('admission', (admission, { action }) => {
+      if (admission.is !== 'new' || this.recent.size >= keptMax || vettingCalls(action) > 0) return;
+      const { record } = admission;
+      if (record.state.status !== 'queued' || record.intent.place !== 0) return;
+      this.recent.set(record.intent.id, { record, pausedBy: null, overtakenBy: null });
+    });
+  }
+
+  take(id: string): Work | undefined {
+    const work = this.recent.get(id) ?? this.older.get(id);
+    if (work && !this.recent.delete(id)) this.older.delete(id);
+    return work;
+  }
+
+  /** Drops those whose jobs went to another executor. */
+  age(): void {
+    this.older = this.recent;
+    this.recent = new Map();
+  }
+}

@@ -1,0 +1,160 @@
+import type { Connector } from '../connectors/connector.ts';
+import { causeOf } from '../contract/log.ts';
+import type { Catalog } from '../kernel/catalog.ts';
+import { claim } from '../kernel/claim.ts';
+import { settleLookup } from '../kernel/findings.ts';
+import { readReply } from '../kernel/outcome.ts';
+import type { IntentRecord } from '../kernel/record.ts';
+import type { Outcome } from '../kernel/settle.ts';
+import { isDue, nextStep, type Step, type Work } from '../kernel/step.ts';
+import { newId } from '../ledger/ids.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { isOutage } from '../ledger/outage.ts';
+import type { Queue } from '../queue/queue.ts';
+import { type Books, unsent } from './books.ts';
+import type { Gate } from './gate.ts';
+import type { Providers } from './providers.ts';
+import { callFor, lookUp, vet, vettingCalls } from './reads.ts';
+
+/** An intent that is still busy after this many steps goes back to the queue, behind the others. */
+const stepsMax = 20;
+/** Later due times are left to the sweep, which keeps the queue small. */
+const wakeDelayMsMax = 60_000;
+/** A job may come this much before its time, since the queue keeps a clock of its own. */
+const earlyWakeMsMax = 500;
+
+type Contact = Extract<Step, { do: 'send' | 'lookup' }>;
+
+export interface RunnerParts {
+  ledger: Ledger;
+  books: Books;
+  providers: Providers;
+  queue: Queue;
+  stopping: AbortSignal;
+}
+
+/** Takes one intent as far as it can go now: load, let the kernel decide, act, write. */
+export class Runner {
+  constructor(private readonly parts: RunnerParts) {}
+
+  /** Never rejects: whatever is left undone stays due in the ledger. */
+  async run(id: string, known?: Work): Promise<void> {
+    try {
+      await this.steps(id, known ?? (await this.parts.books.load(id)));
+    } catch (error) {
+      const level = isOutage(error) ? 'debug' : 'error';
+      this.parts.ledger.log[level]({ id, cause: causeOf(error) }, 'An intent is left for the sweep');
+    }
+  }
+
+  private async steps(id: string, first: Work | undefined): Promise<void> {
+    const { books, stopping } = this.parts;
+    let work = first;
+    for (let taken = 0; work; taken++) {
+      if (stopping.aborted || taken === stepsMax) return this.wake(work.record, wakeDelayMsMax);
+      const moment = books.moment();
+      const step = nextStep(work, moment);
+      if (step.do === 'nothing') return this.wake(work.record, earlyWakeMsMax);
+
+      const after = step.do === 'write' ? await books.write(step.change) : await this.contact(work, step, moment.catalog);
+      if (after && !isDue(after, books.moment().now)) return this.wake(after, wakeDelayMsMax);
+      const connector = moment.catalog.actions.get(work.record.intent.action)?.execution.connector.name;
+      work = await books.load(id, connector);
+    }
+  }
+
+  private wake({ intent, state }: IntentRecord, withinMs: number): void {
+    if (state.dueAt === null || state.progress.open) return;
+    const delayMs = Math.max(0, state.dueAt - this.parts.ledger.clock.now());
+    if (delayMs <= withinMs) this.parts.queue.wake(intent.connector, [intent.id], delayMs);
+  }
+
+  /** Null: look at the ledger again. */
+  private async contact(work: Work, planned: Contact, catalog: Catalog): Promise<IntentRecord | null> {
+    const { books, providers, stopping } = this.parts;
+    const spec = planned.action.execution.connector;
+    const gate = providers.gate(spec);
+    const isVetted = planned.do === 'send' && planned.vet;
+    const vetting = isVetted ? vettingCalls(planned.action) : 0;
+
+    const waited = !gate.tryEnter();
+    if (waited) await gate.enter(1 + vetting, !isVetted);
+    const place = new Place(gate);
+    try {
+      if (stopping.aborted) return null;
+      if (!waited) return await this.act(work.record, planned, place, catalog);
+
+      // Time has passed, and perhaps an edit. A send is fenced by its claim, but a read would go out on stale facts.
+      const current = planned.do === 'lookup' || vetting > 0 ? await books.load(work.record.intent.id) : work;
+      const moment = books.moment();
+      const step = current && nextStep(current, moment);
+      if (!step || !('action' in step) || step.action.execution.connector.name !== spec.name) return null;
+      return await this.act(current.record, step, place, moment.catalog);
+    } finally {
+      place.leave();
+    }
+  }
+
+  private async act(record: IntentRecord, step: Contact, place: Place, catalog: Catalog): Promise<IntentRecord | null> {
+    const { books, providers, ledger } = this.parts;
+    const { action, scope } = step;
+    const connector = providers.connector(action.execution.connector);
+    const reader = { record, action, scope, connector, moment: books.moment };
+    if (step.do === 'lookup') {
+      const looked = await lookUp(reader);
+      return books.write(settleLookup(record, action, looked, books.moment()));
+    }
+
+    const { instead, vetting } = step.vet && vettingCalls(action) > 0 ? await vet(reader) : { instead: null, vetting: [] };
+    if (instead) return books.write(instead);
+    // The checks took time, in which the intent may have expired or the rules have changed.
+    if (vetting.length > 0 && !this.stillSends(record, step)) return null;
+
+    const token = newId('try', ledger.clock.now());
+    const change = claim(record, { action, request: step.request, token, vetting }, ledger.clock.now());
+    const claimed = await books.write(change, catalog).catch((error) => {
+      if (!isOutage(error)) throw error;
+    });
+    if (claimed === null) return null;
+    if (claimed === undefined) return books.withdraw(change, token);
+
+    const outcome = await this.send(claimed, step, connector);
+    if (outcome.retryAfterMs && outcome.outcome === 'retry') place.gate.hold(outcome.retryAfterMs);
+    place.leave();
+    return books.settle(claimed, token, outcome);
+  }
+
+  private stillSends(record: IntentRecord, { action }: Contact): boolean {
+    const step = nextStep({ record, pausedBy: null, overtakenBy: null }, this.parts.books.moment());
+    return step.do === 'send' && step.action === action;
+  }
+
+  private async send(claimed: IntentRecord, step: Extract<Step, { do: 'send' }>, connector: Connector): Promise<Outcome> {
+    const { action, scope, request } = step;
+    const { connector: spec, idempotent } = action.execution;
+    // The call's deadline is taken first, so a freeze between these two lines can only make the check stricter.
+    const call = { ...callFor(claimed, action), unprotected: spec.keyWindowMs === null && !idempotent };
+    const recordedDeadline = claimed.state.progress.open?.deadline ?? 0;
+    if (this.parts.ledger.clock.now() + spec.timeoutMs > recordedDeadline) return unsent('its claim took too long');
+
+    try {
+      return readReply(action, scope, await connector.send(request, call));
+    } catch (error) {
+      const kind = error instanceof Error ? error.name : typeof error;
+      this.parts.ledger.log.error({ id: claimed.intent.id, connector: spec.name, kind }, 'A connector threw');
+      return { outcome: 'uncertain', detail: 'the connector failed' };
+    }
+  }
+}
+
+/** A place inside a gate, which can be given up early. */
+class Place {
+  private left = false;
+
+  constructor(readonly gate: Gate) {}
+
+  leave(): void {
+    if (!this.left) this.gate.leave();
+    this.left = true;
+  }
+}

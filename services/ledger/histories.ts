@@ -1,0 +1,89 @@
+import type { Binding } from '../kernel/admit.ts';
+import { type History, triesWindowMs } from '../kernel/history.ts';
+import type { IntentRecord } from '../kernel/record.ts';
+import type { Submission } from '../kernel/submission.ts';
+import type { Ledger } from './ledger.ts';
+import { type RecordRow, recordColumns, toRecord, withState } from './records.ts';
+import { query } from './statement.ts';
+
+/** Of a key's fruitless tries only the latest matter: forgetting an older one allows a new try, never a new effect. */
+const fruitlessLoadedMax = 200;
+
+const recentDenial = `place is null and created_at > now() - interval '${triesWindowMs} milliseconds'`;
+
+/** For most keys this is the whole history: nothing, or one intent. */
+const newest = `
+  select ${recordColumns}
+  from json_array_elements_text($1::text::json) wanted
+  cross join lateral (
+    (select * from intentd.intents where key = wanted and place is not null order by place desc limit 1)
+    union all
+    (select * from intentd.intents where key = wanted and ${recentDenial} limit 1)
+  ) i ${withState}`;
+
+const whole = `
+  select ${recordColumns}
+  from json_to_recordset($1::text::json) as wanted(key text, since integer, named json)
+  cross join lateral (
+    select id from (
+      select i.id, s.status, row_number() over (order by i.place desc) as age
+      from intentd.intents i ${withState}
+      where i.key = wanted.key and i.place >= wanted.since
+    ) since
+    where age <= ${fruitlessLoadedMax} or status not in ('failed', 'denied', 'canceled', 'expired')
+    union
+    select id from intentd.intents where key = wanted.key and ${recentDenial}
+    union
+    select found.id from json_array_elements_text(wanted.named) named cross join lateral (
+      select id, key, place from intentd.intents where id = named or follows = named offset 0
+    ) found where found.key = wanted.key and found.place is not null
+  ) chosen
+  cross join lateral (select * from intentd.intents where id = chosen.id limit 1) i ${withState}`;
+
+const bindings = `
+  select bound.digest, bound.retry_of, bound.repeat_of, ${recordColumns}
+  from json_array_elements_text($1::text::json) wanted
+  cross join lateral (select * from intentd.request_keys where digest = wanted limit 1) bound
+  cross join lateral (select * from intentd.intents where id = bound.intent_id limit 1) i ${withState}`;
+
+/** The histories of the submissions' own keys, and of the keys that they need. */
+export async function readHistories({ sql }: Ledger, submissions: Submission[]): Promise<Map<string, History>> {
+  const keys = new Set<string>();
+  for (const { key, needs } of submissions) {
+    keys.add(key);
+    for (const need of needs) if (need.key) keys.add(need.key);
+  }
+  const histories = group(await query<RecordRow>(sql, newest, JSON.stringify([...keys])));
+
+  const longer = [...histories].filter(([, { intents, denials }]) => denials.length > 0 || intents[0]?.intent.place);
+  if (longer.length === 0) return histories;
+  const wanted = longer.map(([key, { intents }]) => ({
+    key,
+    since: intents[0]?.intent.lastSuccess ?? 0,
+    named: submissions.flatMap((other) => (other.key === key && (other.retryOf ?? other.repeatOf)) || []),
+  }));
+  for (const [key, history] of group(await query<RecordRow>(sql, whole, JSON.stringify(wanted)))) {
+    histories.set(key, history);
+  }
+  return histories;
+}
+
+function group(rows: RecordRow[]): Map<string, History> {
+  const histories = new Map<string, { intents: IntentRecord[]; denials: IntentRecord[] }>();
+  for (const row of rows.sort((a, b) => (b.place ?? 0) - (a.place ?? 0))) {
+    const history = histories.get(row.key) ?? { intents: [], denials: [] };
+    history[row.place === null ? 'denials' : 'intents'].push(toRecord(row));
+    histories.set(row.key, history);
+  }
+  return histories;
+}
+
+export async function readBindings({ sql }: Ledger, submissions: Submission[]): Promise<Map<string, Binding>> {
+  const digests = submissions.flatMap(({ requestKey }) => requestKey ?? []);
+  if (digests.length === 0) return new Map();
+  type Row = RecordRow & { digest: string; retry_of: string | null; repeat_of: string | null };
+  const rows = await query<Row>(sql, bindings, JSON.stringify(digests));
+  return new Map(
+    rows.map((row) => [row.digest, { record: toRecord(row), retryOf: row.retry_of, repeatOf: row.repeat_of }]),
+  );
+}

@@ -1,0 +1,102 @@
+import type { NewIntent } from '../kernel/admit.ts';
+import type { Batch } from '../kernel/batch.ts';
+import { noticesFor } from '../kernel/notices.ts';
+import type { KeySpaceStamps } from './key-spaces.ts';
+import type { Ledger } from './ledger.ts';
+import { fromMs, type Statement, statement, transact } from './statement.ts';
+
+const assertKeySpaces = 'select intentd.assert_key_spaces($1::text::json)';
+
+const insertIntents = `
+  with admitted as (
+    select * from json_to_recordset($1::text::json) as r(
+      id text, key text, place integer, ref text, follows text, "lastSuccess" integer, "keySpace" text, tenant text,
+      agent text, action text, connector text, guarantee text, flow text, reason text, params json, fingerprint text,
+      needs json, decision json, "rememberMs" float8, traceparent text, "createdAt" float8, "expiresAt" float8,
+      about bigint, "aboutMore" bigint[], status text, "dueAt" float8, "finishedAt" float8, error json)
+  ), intents as (
+    insert into intentd.intents (
+      id, key, place, ref, follows, last_success, key_space, tenant, agent, action, connector, guarantee, flow, reason,
+      params, fingerprint, needs, decision, remember_ms, traceparent, created_at, expires_at, about, about_more)
+    select id, key, place, ref, follows, "lastSuccess", "keySpace", tenant, agent, action, connector, guarantee, flow,
+      reason, params, fingerprint, needs, decision, "rememberMs", traceparent, ${fromMs('"createdAt"')},
+      ${fromMs('"expiresAt"')}, about, "aboutMore"
+    from admitted
+    returning id
+  )
+  insert into intentd.states (id, status, connector, due_at, updated_at, finished_at, error)
+  select id, status, connector, ${fromMs('"dueAt"')}, ${fromMs('"createdAt"')}, ${fromMs('"finishedAt"')}, error
+  from admitted`;
+
+const insertBindings = `
+  insert into intentd.request_keys (digest, intent_id, retry_of, repeat_of)
+  select * from json_to_recordset($1::text::json) as r(digest text, id text, "retryOf" text, "repeatOf" text)`;
+
+const insertNotices = `
+  insert into intentd.notices (target, intent_id, event)
+  select * from json_to_recordset($1::text::json) as r(target text, id text, event text)`;
+
+const insertShares = `
+  insert into intentd.shares (intent_id, bucket, amount, check_at)
+  select id, bucket, amount, ${fromMs('at')}
+  from json_to_recordset($1::text::json) as r(id text, bucket text, amount numeric, at float8)`;
+
+const raiseBuckets = `
+  insert into intentd.buckets as b (id, limit_id, signature, tenant, window_ms, used, ceiling)
+  select * from json_to_recordset($1::text::json)
+    as r(id text, "limit" text, signature text, tenant text, "windowMs" float8, used numeric, ceiling numeric)
+  on conflict (id) do update set used = b.used + excluded.used, ceiling = excluded.ceiling`;
+
+/** Records a batch, all or nothing. Rows go in a fixed order, so that two batches never wait on each other. */
+export async function insertBatch({ sql }: Ledger, batch: Batch, stamps: KeySpaceStamps): Promise<void> {
+  const statements: Statement[] = [];
+  const add = (text: string, rows: object[]) => {
+    if (rows.length > 0) statements.push(statement(sql, text, JSON.stringify(rows)));
+  };
+
+  const keySpaces = batch.intents.map(({ admission }) => admission.record.intent.keySpace);
+  statements.push(statement(sql, assertKeySpaces, JSON.stringify(stamps.of(keySpaces))));
+
+  const intents = batch.intents.map(({ admission }) => toRow(admission));
+  add(insertIntents, sortBy(intents, 'key'));
+
+  const bindings = [...batch.bindings].map(([digest, { record, retryOf, repeatOf }]) => {
+    return { digest, id: record.intent.id, retryOf, repeatOf };
+  });
+  add(insertBindings, sortBy(bindings, 'digest'));
+
+  const notices = batch.intents.flatMap(({ submission, admission: { record } }) =>
+    noticesFor(submission.catalog, null, record.state).map((notice) => ({ ...notice, id: record.intent.id })),
+  );
+  add(insertNotices, notices);
+
+  const shares = batch.intents.flatMap(({ admission: { record, asks, problem } }) =>
+    (problem ? [] : asks).map(({ bucket, amount, limit: { windowMs } }) => {
+      const { id, createdAt } = record.intent;
+      return { id, bucket, amount: String(amount), at: windowMs === null ? null : createdAt + windowMs };
+    }),
+  );
+  add(insertShares, shares);
+
+  // Last, so that a busy bucket is locked for the least time.
+  const buckets = [...batch.takes].map(([id, { ask, amount, ceiling }]) => {
+    const { id: limit, signature, windowMs } = ask.limit;
+    return { id, limit, signature, tenant: ask.tenant, windowMs, used: String(amount), ceiling: ceiling?.toString() };
+  });
+  add(raiseBuckets, sortBy(buckets, 'id'));
+
+  await transact(sql, ...statements);
+}
+
+function toRow({ record: { intent, state }, about }: NewIntent) {
+  const { status, dueAt, finishedAt, error } = state;
+  const [first, ...more] = about.map(aboutNumber);
+  return { ...intent, status, dueAt, finishedAt, error, about: first, aboutMore: more.length > 0 ? more : undefined };
+}
+
+/** An `about` digest as the text of a bigint. */
+export const aboutNumber = (digest: string): string => String(BigInt.asIntN(64, BigInt(`0x${digest}`)));
+
+export function sortBy<Name extends string, Row extends Record<Name, string>>(rows: Row[], name: Name): Row[] {
+  return rows.sort((a, b) => (a[name] < b[name] ? -1 : a[name] > b[name] ? 1 : 0));
+}

@@ -1,0 +1,38 @@
+import { randomUUID } from 'node:crypto';
+import { EventEmitter } from 'node:events';
+import type postgres from 'postgres';
+import type { Log } from '../contract/log.ts';
+import type { Admission } from '../kernel/admit.ts';
+import type { Change } from '../kernel/record.ts';
+import type { Submission } from '../kernel/submission.ts';
+import { type Clock, openClock } from './clock.ts';
+import type { Database } from './database.ts';
+import { migrate } from './migrate.ts';
+
+/** What this process has committed, told at once to its other parts. Other processes hear through Postgres. */
+export interface LocalNews {
+  /** Every answer of admission but a dry run's: new intents, replays and refusals. */
+  admission: [Admission, Submission];
+  change: [Change];
+}
+
+export interface Ledger {
+  id: string;
+  salt: string;
+  database: Database;
+  sql: postgres.Sql;
+  clock: Clock;
+  log: Log;
+  /** Marks this process's own notifications. */
+  origin: string;
+  news: EventEmitter<LocalNews>;
+}
+
+export async function openLedger(database: Database, log: Log): Promise<Ledger> {
+  await migrate(database);
+  const { sql } = database;
+  const [row] = await sql<{ id: string; salt: string }[]>`select id, salt from intentd.ledger`;
+  if (!row) throw new Error('The table intentd.ledger is empty. Restore the ledger from a backup.');
+  const clock = await openClock(sql);
+  return { ...row, database, sql, clock, log, origin: randomUUID(), news: new EventEmitter<LocalNews>() };
+}

@@ -1,0 +1,54 @@
+import type postgres from 'postgres';
+
+/** Not sent until it is handed to `transact`. */
+export type Statement<Row extends object = object> = PromiseLike<Row[]>;
+
+const prepared = { prepare: true, simple: false };
+
+/** `text` is always a constant of ours. Values go in `values`, lists of rows as JSON text. */
+export function statement<Row extends object>(
+  sql: postgres.Sql,
+  text: string,
+  ...values: (string | number | boolean | null)[]
+): Statement<Row> {
+  return sql.unsafe<Row[]>(text, values, prepared);
+}
+
+/**
+ * A plan made while a table was empty would go on scanning it as it grows. These settings last for one transaction,
+ * so they work through a pooler too. For the same reason joins are written `a = any(array[b])`: that can only be
+ * an index probe for each row, never a hash or merge over a whole table.
+ */
+const planOnIndexes = `
+  select set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+         set_config('plan_cache_mode', 'force_generic_plan', true)`;
+
+/** One round trip and one transaction. Nothing waits on this process in between, so freezing it holds no lock. */
+export async function transact<Statements extends Statement[]>(
+  sql: postgres.Sql,
+  ...statements: Statements
+): Promise<{ [At in keyof Statements]: Awaited<Statements[At]> }> {
+  const [, ...results] = await sql.batch([statement(sql, planOnIndexes), ...statements] as postgres.PendingQuery<[]>[]);
+  return results as unknown as { [At in keyof Statements]: Awaited<Statements[At]> };
+}
+
+export async function query<Row extends object>(
+  sql: postgres.Sql,
+  text: string,
+  ...values: (string | number | boolean | null)[]
+): Promise<Row[]> {
+  const [rows] = await transact(sql, statement<Row>(sql, text, ...values));
+  return rows;
+}
+
+/** SQL for a timestamp as milliseconds since the epoch, and back. */
+export const toMs = (time: string): string => `round(date_part('epoch', ${time}) * 1000)`;
+export const fromMs = (ms: string): string => `to_timestamp(${ms} / 1000)`;
+
+const contention = new Set(['23505', '40001', '40P01']);
+
+/** Another transaction got there first. Nothing was written, and deciding again will do. */
+export function isContention(error: unknown): boolean {
+  const { code, constraint_name } = (error ?? {}) as { code?: string; constraint_name?: string };
+  return contention.has(code ?? '') || constraint_name === 'bucket_has_room';
+}

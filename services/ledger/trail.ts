@@ -1,0 +1,59 @@
+import type { JsonObject } from '../contract/json.ts';
+import type { TrailEvent } from '../contract/receipt.ts';
+import { isoTime } from '../kernel/receipt.ts';
+import type { IntentRecord } from '../kernel/record.ts';
+import type { Ledger } from './ledger.ts';
+import { query, toMs } from './statement.ts';
+
+/** Duplicates can add to a trail without end, so only their latest events are shown. */
+const duplicateEventsMax = 1000;
+
+const events = `
+  select type, ${toMs('at')} as at, actor, status, data, content from (
+    (select * from intentd.events where intent_id = $1 and type not in ('replayed', 'conflict'))
+    union all
+    (select * from intentd.events where intent_id = $1 and type in ('replayed', 'conflict')
+     order by n desc limit ${duplicateEventsMax})
+  ) e order by n`;
+
+type Entry = Omit<TrailEvent, 'at' | 'data'> & { at: number; data: JsonObject | null };
+
+/** Oldest first. The admission is told from the intent's own row, and an attempt's start from its end. */
+export async function readTrail({ sql }: Ledger, { intent, state }: IntentRecord): Promise<TrailEvent[]> {
+  const { effect, rules, policy } = intent.decision;
+  const status = ({ allow: 'queued', review: 'held', deny: 'denied' } as const)[effect];
+  const entries: Entry[] = [
+    {
+      type: 'admitted',
+      at: intent.createdAt,
+      actor: intent.agent,
+      status,
+      data: { effect, rules, policy },
+      content: intent.reason === null ? null : { reason: intent.reason },
+    },
+  ];
+  // Clocks of two processes differ by a little, and the order of events is known for certain.
+  const add = (entry: Entry) => entries.push({ ...entry, at: Math.max(entry.at, entries.at(-1)?.at ?? 0) });
+  const starts = new Set<number>();
+  const addStart = (kind: string, at: number) => {
+    const after = kind === 'send' ? 'running' : null;
+    if (kind === 'send') starts.add(at);
+    add({ type: 'attempt_started', at, actor: null, status: after, data: { kind }, content: null });
+  };
+
+  const rows = await query<Entry>(sql, events, intent.id);
+  for (const row of rows.filter((event) => !isDuplicate(event))) {
+    const { startedAt, ...data } = row.data ?? {};
+    if (typeof startedAt === 'number') addStart(String(data.kind), startedAt);
+    add({ ...row, data });
+  }
+  const open = state.attempts.at(-1);
+  if (open?.outcome === null && !starts.has(open.startedAt)) addStart(open.kind, open.startedAt);
+
+  const duplicates = rows.filter(isDuplicate).map((row) => ({ ...row, at: Math.max(row.at, intent.createdAt) }));
+  return [...entries, ...duplicates]
+    .sort((a, b) => a.at - b.at)
+    .map((entry) => ({ ...entry, at: isoTime(entry.at), data: entry.data ?? {} }));
+}
+
+const isDuplicate = ({ type }: Entry): boolean => type === 'replayed' || type === 'conflict';
