@@ -19,13 +19,20 @@ export const recipeEnv = {
   BOOKS_DATABASE_URL: 'postgres://books@127.0.0.1:1/books',
 };
 
-/** Every recipe in one workspace, with `changes` laid over the connectors that they name. */
-export function recipeWorkspace(changes = {}) {
-  const infra = { principals: [{ id: 'bot', role: 'agent', token: 'bot-token-of-the-recipes' }], connectors: {} };
-  const files = {
-    'infra/intentd.yaml': infra,
+export const agentToken = 'the-token-of-the-one-agent';
+
+/** A workspace with no action yet, whose one agent may do anything. */
+export function workspaceOf(connectors) {
+  return {
+    'infra/intentd.yaml': { principals: [{ id: 'bot', role: 'agent', token: agentToken }], connectors },
     'policies/allow.yaml': { rules: [{ id: 'all', actions: ['*'], effect: 'allow' }] },
   };
+}
+
+/** Every recipe in one workspace, with `changes` laid over the connectors that they name. */
+export function recipeWorkspace(changes = {}) {
+  const files = workspaceOf({});
+  const infra = files['infra/intentd.yaml'];
   for (const { file, content } of filesOn('recipes.md')) {
     if (file === 'infra/intentd.yaml') Object.assign(infra.connectors, parse(content).connectors);
     else files[file] = content;
