@@ -10,6 +10,8 @@ params:
     amount: { type: integer, minimum: 1, description: "In cents: 84700 is $847.00." }
     currency: { type: string, enum: [usd, eur], normalize: [trim, lowercase] }
     note: { type: string, maxLength: 500 }
+  examples:
+    - { order_id: ord_42, customer: cus_7, amount: 84700, currency: usd }
 
 # An order is charged once, however often and in whatever words an agent asks.
 key: [order_id]

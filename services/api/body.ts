@@ -67,7 +67,9 @@ export async function readJson(call: Call, whenEmpty?: Json): Promise<{ value: J
 
 /** Checks an envelope or a query against its shape, with errors that a model can correct itself from. */
 export function conform<Shape extends z.ZodObject>(shape: Shape, value: unknown, what = 'body'): z.infer<Shape> {
-  const parsed = shape.safeParse(value, { error: (issue) => (issue.input === undefined ? 'It is required.' : undefined) });
+  const parsed = shape.safeParse(value, {
+    error: (issue) => (issue.input === undefined ? 'It is required.' : undefined),
+  });
   if (parsed.success) return parsed.data;
   if (!isJsonObject(value)) throw new Refusal(problem('malformed_request', `The ${what} must be a JSON object.`));
 

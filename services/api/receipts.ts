@@ -22,7 +22,11 @@ export async function getReceipt(api: Api, caller: Caller, id: string, waitSecon
   return toReceipt(record, caller.catalog);
 }
 
-export async function listReceipts(api: Api, { principal, catalog }: Caller, filter: ReceiptFilter): Promise<ReceiptPage> {
+export async function listReceipts(
+  api: Api,
+  { principal, catalog }: Caller,
+  filter: ReceiptFilter,
+): Promise<ReceiptPage> {
   if (filter.cursor !== undefined && !isId('rcpt', filter.cursor)) {
     const errors = [{ pointer: '/cursor', detail: 'It must be the next_cursor of an earlier page.' }];
     throw new Refusal(problem('malformed_request', 'cursor must be the next_cursor of an earlier page.', { errors }));

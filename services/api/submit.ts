@@ -37,7 +37,14 @@ async function answerTo(
   { waitSeconds, bytes, idempotencyKey, traceparent }: SubmitOptions,
 ): Promise<SubmittedReceipt | Problem> {
   const now = ledger.clock.now();
-  const prepared = prepareSubmission(request, { principal, catalog, salt: ledger.salt, now, idempotencyKey, traceparent });
+  const prepared = prepareSubmission(request, {
+    principal,
+    catalog,
+    salt: ledger.salt,
+    now,
+    idempotencyKey,
+    traceparent,
+  });
   if (!prepared.ok) return prepared.problem;
 
   const { submission } = prepared;

@@ -30,7 +30,11 @@ export async function runDev(dir: string, given: Environment): Promise<never> {
 }
 
 function welcome(service: Service, sandboxUrl: string, tokens: Map<string, string>, dir: string): string {
-  const lines = ['', `intentd is serving on ${service.url}`, `  What the sandbox provider has done: ${sandboxUrl}/_effects`];
+  const lines = [
+    '',
+    `intentd is serving on ${service.url}`,
+    `  What the sandbox provider has done: ${sandboxUrl}/_effects`,
+  ];
   if (tokens.size > 0) lines.push(`  Tokens (${[...tokens.keys()].join(', ')}): ${dirname(devTokenPath(dir, 'any'))}`);
   const curl = firstCall(service, tokens);
   return [...lines, ...(curl ? ['', 'Try this, then send it again:', '', curl] : []), ''].join('\n');

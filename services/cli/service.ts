@@ -142,7 +142,8 @@ async function openApi(vitals: Vitals): Promise<Api> {
 
 /** After the commit, and without waiting: a wake-up that is lost is made good by the sweep. */
 function wakeExecutors({ news }: Ledger, queue: Queue): void {
-  const wake = ({ intent, state }: IntentRecord) => state.status === 'queued' && queue.wake(intent.connector, [intent.id]);
+  const wake = ({ intent, state }: IntentRecord) =>
+    state.status === 'queued' && queue.wake(intent.connector, [intent.id]);
   news.on('admission', (admission) => admission.is === 'new' && wake(admission.record));
   // The executor schedules what it changes itself. These are people's: an approval, or a resend.
   news.on('change', ({ events, after }) => events.some((event) => event.actor) && wake(after));

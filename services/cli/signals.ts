@@ -10,7 +10,10 @@ export async function runUntilStopped(start: () => Promise<Service>, drainMs: nu
   process.on('SIGHUP', () => service?.reloadNow());
   // A stray rejection in a connector's library or a user's module must not take the attempts in flight with it.
   process.on('unhandledRejection', (reason) => {
-    log.error({ kind: reason instanceof Error ? reason.name : typeof reason }, 'A promise was rejected, and nothing awaited it');
+    log.error(
+      { kind: reason instanceof Error ? reason.name : typeof reason },
+      'A promise was rejected, and nothing awaited it',
+    );
   });
   const stopped = new Promise<string>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) {

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 /** The prefix lets secret scanners know it. */
 export const newToken = (): string => `itd_${randomBytes(32).toString('base64url')}`;
 
-export const devTokenPath = (dir: string, id: string): string => join(dir, '.intentd', 'tokens', encodeURIComponent(id));
+export const devTokenPath = (dir: string, id: string): string =>
+  join(dir, '.intentd', 'tokens', encodeURIComponent(id));
 
 /** Made once, and kept in a file that only its owner can read. */
 export function devToken(dir: string, id: string): string {

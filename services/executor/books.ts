@@ -44,7 +44,10 @@ export class Books {
       return await this.persist(claimed, token, outcome);
     } catch (error) {
       if (this.closed) throw error;
-      this.ledger.log.error({ id: claimed.intent.id, cause: causeOf(error) }, 'A reply is recorded without its content');
+      this.ledger.log.error(
+        { id: claimed.intent.id, cause: causeOf(error) },
+        'A reply is recorded without its content',
+      );
       const detail = `${outcome.detail}; its content could not be recorded`;
       return this.persist(claimed, token, { ...outcome, detail, response: undefined, result: null });
     }

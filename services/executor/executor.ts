@@ -108,7 +108,8 @@ export class Executor {
     await Promise.race([drained, sleep(deadlineMs, undefined, { ref: false })]);
 
     const left = [...this.lanes.values()].reduce((total, lane) => total + lane.size, 0);
-    if (left > 0) this.ledger.log.warn({ intents: left }, 'Stopping with attempts unfinished; recovery will settle them');
+    if (left > 0)
+      this.ledger.log.warn({ intents: left }, 'Stopping with attempts unfinished; recovery will settle them');
     this.books.close();
     await Promise.race([this.providers.close(), sleep(1000, undefined, { ref: false })]);
   }

@@ -36,7 +36,11 @@ async function find(reader: Reader): Promise<Finding> {
 
   if (!connector.lookup || !request) return unanswered('there is no way to ask');
   const firstSentAt = progress.firstSentAt ?? record.intent.createdAt;
-  return readOwnFinding(action, scope, await connector.lookup(request, { ...callFor(record, action), firstSentAt, accepted }));
+  return readOwnFinding(
+    action,
+    scope,
+    await connector.lookup(request, { ...callFor(record, action), firstSentAt, accepted }),
+  );
 }
 
 async function read({ record, action, scope, connector }: Reader, render: Expression<HttpRequest>): Promise<Reading> {
@@ -63,7 +67,13 @@ export async function vet(reader: Reader): Promise<{ instead: Change | null; vet
   for (const requirement of action.execution.require) {
     const startedAt = moment().now;
     const check = readCheck(action, requirement, scope, await read(reader, requirement.request));
-    vetting.push({ kind: 'require', outcome: check.outcome, detail: check.detail, startedAt, finishedAt: moment().now });
+    vetting.push({
+      kind: 'require',
+      outcome: check.outcome,
+      detail: check.detail,
+      startedAt,
+      finishedAt: moment().now,
+    });
     const instead = settleCheck(record, check, vetting, moment());
     if (instead) return { instead, vetting };
   }

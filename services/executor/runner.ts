@@ -56,7 +56,8 @@ export class Runner {
       const step = nextStep(work, moment);
       if (step.do === 'nothing') return this.wake(work.record, earlyWakeMsMax);
 
-      const after = step.do === 'write' ? await books.write(step.change) : await this.contact(work, step, moment.catalog);
+      const after =
+        step.do === 'write' ? await books.write(step.change) : await this.contact(work, step, moment.catalog);
       if (after && !isDue(after, books.moment().now)) return this.wake(after, wakeDelayMsMax);
       const connector = moment.catalog.actions.get(work.record.intent.action)?.execution.connector.name;
       work = await books.load(id, connector);
@@ -105,7 +106,8 @@ export class Runner {
       return books.write(settleLookup(record, action, looked, books.moment()));
     }
 
-    const { instead, vetting } = step.vet && vettingCalls(action) > 0 ? await vet(reader) : { instead: null, vetting: [] };
+    const { instead, vetting } =
+      step.vet && vettingCalls(action) > 0 ? await vet(reader) : { instead: null, vetting: [] };
     if (instead) return books.write(instead);
     // The checks took time, in which the intent may have expired or the rules have changed.
     if (vetting.length > 0 && !this.stillSends(record, step)) return null;
@@ -129,7 +131,11 @@ export class Runner {
     return step.do === 'send' && step.action === action;
   }
 
-  private async send(claimed: IntentRecord, step: Extract<Step, { do: 'send' }>, connector: Connector): Promise<Outcome> {
+  private async send(
+    claimed: IntentRecord,
+    step: Extract<Step, { do: 'send' }>,
+    connector: Connector,
+  ): Promise<Outcome> {
     const { action, scope, request } = step;
     const { connector: spec, idempotent } = action.execution;
     // The call's deadline is taken first, so a freeze between these two lines can only make the check stricter.

@@ -71,6 +71,10 @@ export function prepareSubmission(request: IntentRequest, circumstances: Circums
     return { ok: false, problem: invalidParams(action, [...errors, ...unreported]) };
   }
 
+  // Params that could not be read at all come out empty, and must not pass for an intent that had none.
+  if (errors.length > 0 && Object.keys(params).length === 0)
+    return { ok: false, problem: invalidParams(action, errors) };
+
   const needs = action.needs.map(({ name, action: other, key }): NeededKey => {
     const needed = catalog.actions.get(other) as Action;
     const values = key({ params, action: action.name, agent, flow, now, needs: {} });

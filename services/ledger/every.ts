@@ -33,7 +33,8 @@ export function every(ms: number, name: string, log: Log, pass: () => Promise<un
       failing = false;
       return more === true;
     } catch (error) {
-      if (!failing && !stopped) log.warn({ loop: name, cause: causeOf(error) }, 'A background task failed, and goes on');
+      if (!failing && !stopped)
+        log.warn({ loop: name, cause: causeOf(error) }, 'A background task failed, and goes on');
       failing = true;
       return false;
     }

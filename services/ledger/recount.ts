@@ -86,7 +86,15 @@ export async function countThePast(ledger: Ledger, catalog: Catalog, limits = ca
       let after: string | null = mark?.counted_through ?? '';
       while (after !== null) {
         type Page = { last: string | null; ids: string[] };
-        const [page]: Page[] = await query<Page>(sql, uncounted, action, after, catalog.hash, limit.windowMs, limit.signature);
+        const [page]: Page[] = await query<Page>(
+          sql,
+          uncounted,
+          action,
+          after,
+          catalog.hash,
+          limit.windowMs,
+          limit.signature,
+        );
         if (page && page.ids.length > 0) {
           const records = await readRecords(ledger, page.ids);
           await transact(sql, countStatement(ledger, catalog, [limit], records.values()));

@@ -28,7 +28,9 @@ export function intentRoutes(app: App, api: Api): void {
 
   app.get(
     '/v1/actions',
-    guarded(api, anyone, (_call, { principal, catalog }) => json({ data: actionsFor(principal, catalog).map(summary) })),
+    guarded(api, anyone, (_call, { principal, catalog }) =>
+      json({ data: actionsFor(principal, catalog).map(summary) }),
+    ),
   );
 }
 

@@ -1,6 +1,7 @@
 import { PauseRequest } from '../../contract/operations.ts';
 import { type FieldError, problem } from '../../contract/problem.ts';
 import type { Catalog } from '../../kernel/catalog.ts';
+import { matchesPattern } from '../../kernel/pattern.ts';
 import { didYouMean } from '../../kernel/suggest.ts';
 import { isId } from '../../ledger/ids.ts';
 import { activePausesMax, createPause, liftPause, listPauses } from '../../ledger/pauses.ts';

@@ -1,22 +1,18 @@
 import type { Principal } from '../../kernel/catalog.ts';
+import { matchesPattern } from '../../kernel/pattern.ts';
 import { didYouMean } from '../../kernel/suggest.ts';
 import type { Declarations } from '../actions/declaration.ts';
 import type { Place } from '../files/place.ts';
 
-function matcherOf(pattern: string): RegExp {
-  const literals = pattern.split(/\*+/).map((text) => text.replace(/[^\w]/g, (character) => `\\${character}`));
-  return new RegExp(`^${literals.join('.*')}$`);
-}
-
 /** The actions that a list of names and patterns stands for, sorted. */
 export function expandActions(patterns: readonly string[], place: Place, { names, complete }: Declarations): string[] {
   const expanded = patterns.flatMap((pattern, index) => {
-    const matcher = pattern.includes('*') ? matcherOf(pattern) : null;
-    const matched = names.filter((name) => (matcher ? matcher.test(name) : name === pattern));
+    const isPattern = pattern.includes('*');
+    const matched = names.filter((name) => matchesPattern(pattern, name));
     if (matched.length === 0 && complete) {
       const families = names.map((name) => name.replace(/[^.]*$/, '*'));
-      const fault = matcher ? `The pattern "${pattern}" matches no action.` : `There is no action "${pattern}".`;
-      place.at(index).error(fault + didYouMean(pattern, matcher ? families : names));
+      const fault = isPattern ? `The pattern "${pattern}" matches no action.` : `There is no action "${pattern}".`;
+      place.at(index).error(fault + didYouMean(pattern, isPattern ? families : names));
     }
     return matched;
   });

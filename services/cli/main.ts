@@ -1,0 +1,68 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { causeOf } from '../contract/log.ts';
+import { registerApprove } from './commands/approve.ts';
+import { registerCancel } from './commands/cancel.ts';
+import { registerDev } from './commands/dev.ts';
+import { registerErase } from './commands/erase.ts';
+import { registerImport } from './commands/import.ts';
+import { registerInit } from './commands/init.ts';
+import { registerPause } from './commands/pause.ts';
+import { registerProbe } from './commands/probe.ts';
+import { registerReceipts } from './commands/receipts.ts';
+import { registerReject } from './commands/reject.ts';
+import { registerResolve } from './commands/resolve.ts';
+import { registerResume } from './commands/resume.ts';
+import { registerServe } from './commands/serve.ts';
+import { registerSubmit } from './commands/submit.ts';
+import { registerToken } from './commands/token.ts';
+import { registerTypes } from './commands/types.ts';
+import { Fault } from './fault.ts';
+import { plainLines } from './output.ts';
+import { version } from './version.ts';
+
+const program = new Command('intentd')
+  .description("A boundary between AI agents and the world: an agent's retries become one effect and one receipt.")
+  .version(version)
+  .showHelpAfterError('Add --help to see how it is used.')
+  .exitOverride();
+
+program.commandsGroup('Run:');
+registerServe(program);
+registerDev(program);
+
+program.commandsGroup('Work on a workspace:');
+registerInit(program);
+registerToken(program);
+registerImport(program);
+registerTypes(program);
+registerProbe(program);
+
+program.commandsGroup('Call a running service (INTENTD_URL, INTENTD_TOKEN):');
+registerSubmit(program);
+registerReceipts(program);
+registerApprove(program);
+registerReject(program);
+registerCancel(program);
+registerResolve(program);
+registerErase(program);
+registerPause(program);
+registerResume(program);
+
+function addDirOption(command: Command): void {
+  if (command.commands.length === 0) command.option('--dir <workspace>', 'the workspace folder', '.');
+  command.commands.forEach(addDirOption);
+}
+addDirOption(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander has printed its own message.
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
+  const exitCode = error instanceof Fault ? error.exitCode : 1;
+  // What failed may have left connections open, so the process is ended once its output is written.
+  process.stdout.write('', () => {
+    process.stderr.write(`${plainLines(causeOf(error))}\n`, () => process.exit(exitCode));
+  });
+}

@@ -1,0 +1,105 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { until } from './until.ts';
+
+export const cliPath = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+const running = new Set<number>();
+process.once('exit', () => {
+  for (const pid of running) process.kill(pid, 'SIGKILL');
+});
+
+/** The caller's own database must never be touched by a test. */
+export function cleanEnv(env = {}) {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(DATABASE_URL|REDIS_URL|PORT|HOST|LOG_LEVEL|INTENTD_.*)$/.test(name),
+  );
+  return Object.fromEntries([...inherited, ...Object.entries(env)].filter(([, value]) => value !== undefined));
+}
+
+/** Runs a command of the built CLI to its end. */
+export async function runCli(args, { env = {}, cwd = undefined, input = '' } = {}) {
+  const child = spawn(process.execPath, [cliPath, ...args], { env: cleanEnv(env), cwd });
+  const result = { code: null, stdout: '', stderr: '' };
+  child.stdout.on('data', (chunk) => (result.stdout += chunk));
+  child.stderr.on('data', (chunk) => (result.stderr += chunk));
+  child.stdin.on('error', () => {}).end(input);
+  [result.code] = await once(child, 'close');
+  return result;
+}
+
+/** HTTP calls with one token. An answer is `{ status, headers, body }`. A string or bytes are sent as they are. */
+export function clientFor(url, token) {
+  async function call(method, path, body = undefined, headers = {}) {
+    const asIs = body === undefined || typeof body === 'string' || body instanceof Uint8Array;
+    const response = await fetch(url + path, {
+      method,
+      headers: { ...(token && { authorization: `Bearer ${token}` }), 'content-type': 'application/json', ...headers },
+      body: asIs ? body : JSON.stringify(body),
+    });
+    const text = await response.text();
+    const isJson = response.headers.get('content-type')?.includes('json');
+    return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
+  }
+  return {
+    call,
+    get: (path) => call('GET', path),
+    post: (path, body = undefined, headers = {}) => call('POST', path, body, headers),
+    /** Answers at once. */
+    submit: (action, params, more = {}) => call('POST', '/v1/intents', { action, params, ...more }),
+    /** Waits until the receipt is final, held or unknown. */
+    run: (action, params, more = {}) => call('POST', '/v1/intents?wait=30', { action, params, ...more }),
+    /** Polls until the receipt has this status, or passes this test. */
+    reach(id, wanted, timeoutMs = 30_000) {
+      const fits = typeof wanted === 'string' ? (receipt) => receipt.status === wanted : wanted;
+      const look = async () => {
+        const { status, body } = await call('GET', `/v1/receipts/${id}`);
+        return status === 200 && fits(body) && body;
+      };
+      return until(look, { timeoutMs, what: `${id} to reach ${wanted}` });
+    },
+  };
+}
+
+/** A real `intentd serve` process, on a free port unless `env` names one. A principal's token is `<id>-token`. */
+export async function startService({ dir, env = {}, role = 'all', command = ['serve', '--role', role] }) {
+  const child = spawn(process.execPath, [cliPath, ...command, '--dir', dir], { env: cleanEnv({ PORT: '0', ...env }) });
+  let output = '';
+  const keep = (chunk) => {
+    output = output.length > 8_000_000 ? output.slice(-1_000_000) + chunk : output + chunk;
+  };
+  child.stdout.on('data', keep);
+  child.stderr.on('data', keep);
+  running.add(child.pid);
+  child.once('exit', () => running.delete(child.pid));
+  let hasEnded = false;
+  const exited = once(child, 'close').then(([code]) => {
+    hasEnded = true;
+    return code;
+  });
+
+  const urlInLog = () => /"url":"([^"]+)".*"msg":"Serving"/.exec(output)?.[1];
+  await until(() => hasEnded || urlInLog(), { timeoutMs: 80_000, what: 'intentd to serve' });
+  const url = urlInLog();
+  if (!url) throw Object.assign(new Error(`intentd did not start:\n${output}`), { exitCode: await exited });
+
+  const end = (signal) => {
+    child.kill(signal);
+    child.kill('SIGCONT');
+    return exited;
+  };
+  return {
+    url,
+    pid: child.pid,
+    exited,
+    output: () => output,
+    isRunning: () => !hasEnded,
+    as: (id) => clientFor(url, id && `${id}-token`),
+    signal: (signal) => child.kill(signal),
+    /** SIGTERM. Resolves to the exit code. */
+    stop: () => end('SIGTERM'),
+    /** kill -9. */
+    kill: () => end('SIGKILL'),
+  };
+}
