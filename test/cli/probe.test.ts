@@ -1,33 +1,22 @@
-import { Command } from 'commander';
-import { expect, test, vi } from 'vitest';
-import { registerProbe } from '../../services/cli/commands/probe.ts';
+import { expect, test } from 'vitest';
 import { bankDatabase } from '../connectors/counterparts/bank.ts';
 import { httpServer, sendJson, started } from '../connectors/harness.ts';
 import { recipeEnv, recipeWorkspace } from '../connectors/recipe-book.ts';
 import { hasPostgres } from '../support/programs.ts';
+import { runCli } from '../support/service.ts';
 import { startStripe } from '../support/stripe.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 
 const charge = 'payments.charge order_id=probe_1 customer=cus_7 payment_method=pm_card_visa amount=500 currency=usd';
 
 async function probe(files, words, env = {}) {
-  const program = new Command();
-  registerProbe(program);
-  program.commands[0].option('--dir <workspace>', '', writeWorkspace(files));
-  for (const [name, value] of Object.entries({ ...recipeEnv, ...env })) vi.stubEnv(name, value);
-  const write = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
-  const fault = await program.parseAsync(['probe', ...words.split(' ')], { from: 'user' }).then(
-    () => null,
-    (error) => error,
-  );
-  const output = write.mock.calls.join('');
-  write.mockRestore();
-  vi.unstubAllEnvs();
+  const args = ['probe', ...words.split(' '), '--dir', writeWorkspace(files)];
+  const { code, stdout: output, stderr } = await runCli(args, { env: { ...recipeEnv, ...env } });
   const checks = words.includes('--json') ? JSON.parse(output).checks : {};
   const results = Object.values(checks)
     .map(({ result }) => result)
     .join(' ');
-  return { output, results, exitCode: fault === null ? 0 : fault.exitCode, message: fault?.message };
+  return { output, results, exitCode: code, message: stderr };
 }
 
 async function withStripe() {

@@ -54,6 +54,18 @@ describe('over HTTP', () => {
     expect(requests.filter(({ body }) => body.includes('"tools/call"'))).toHaveLength(1);
   });
 
+  test('many calls at once in one session each get their own result, with no warning', async () => {
+    const { settings } = await mcpOverHttp({ sessions: true });
+    const connector = await opened('mcp', settings);
+    const warn = vi.spyOn(process, 'emitWarning');
+    onTestFinished(() => warn.mockRestore());
+    const titles = Array.from({ length: 40 }, (_, number) => `Ticket ${number}`);
+    const open = (title) => connector.send({ tool: { name: 'open_ticket', arguments: { title } } }, callOf());
+    const replies = await Promise.all(titles.map(open));
+    expect(replies.map(({ response }) => response?.body.structuredContent.title)).toEqual(titles);
+    expect(warn).not.toHaveBeenCalled();
+  });
+
   test('a session that the server forgot is a retry, in a new one', async () => {
     const { settings, effects, forgetSessions } = await mcpOverHttp({ sessions: true });
     const connector = await opened('mcp', settings);

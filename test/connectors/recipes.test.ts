@@ -3,10 +3,10 @@ import { expect, test } from 'vitest';
 import { decodeForm, startStripe } from '../support/stripe.ts';
 import { catalogOf } from '../support/workspace.ts';
 import { callOf, opened, started } from './harness.ts';
-import { recipeEnv, recipeWorkspace } from './recipe-book.ts';
+import { recipeEnv, recipesAsPrinted, recipeWorkspace } from './recipe-book.ts';
 
 test('every recipe loads as printed, with the guarantee that the page gives it', async () => {
-  const { actions } = await catalogOf(recipeWorkspace(), recipeEnv);
+  const { actions } = await catalogOf(recipesAsPrinted(), recipeEnv);
   expect(Object.fromEntries([...actions].map(([name, { guarantee }]) => [name, guarantee]))).toEqual({
     'payments.charge': 'provider_key',
     'payments.refund': 'provider_key',

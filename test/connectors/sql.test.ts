@@ -103,6 +103,23 @@ describe.skipIf(!hasPostgres)('sql', () => {
     expect(await balance()).toBe(100);
   });
 
+  test('a crowd of senders, cut off again and again, applies each ref once', async () => {
+    const { send, proxy, balance } = await arrange({ concurrency: 64 });
+    let done = 0;
+    const outcomes = new Set();
+    const sender = async (_, number) => {
+      await until(async () => {
+        const { outcome } = await send([credit(1)], { ref: `ref-${number}` });
+        outcomes.add(outcome);
+        return outcome === 'succeeded';
+      });
+      if (++done % 10 === 0) proxy.cut();
+      else if (done % 3 === 0) proxy.dropReplyTo(commitMessage);
+    };
+    await Promise.all(Array.from({ length: 100 }, sender));
+    expect([await balance(), [...outcomes].sort()]).toEqual([200, ['retry', 'succeeded', 'uncertain']]);
+  });
+
   test('work that outlasts its deadline is not committed afterwards', async () => {
     const { send, sql, balance } = await arrange();
     await send([credit(0)]);

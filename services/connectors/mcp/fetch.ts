@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { buildConnector, Client } from 'undici';
 import { causeOf } from '../cause.ts';
 import { remainingMs, tooLateToSend } from '../deadline.ts';
@@ -57,6 +58,8 @@ export function fetchFor(flights: ReadonlyMap<string, Flight>, timeoutMs: number
       for (const signal of signals) signal.removeEventListener('abort', hangUp);
       void client.destroy().catch(() => {});
     };
+    // The transport's signal is shared by every call in flight.
+    if (init.signal) setMaxListeners(0, init.signal);
     for (const signal of signals) signal.addEventListener('abort', hangUp);
 
     try {
