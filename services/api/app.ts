@@ -3,6 +3,7 @@ import { problem } from '../contract/problem.ts';
 import type { Api, App, Env, Vitals } from './context.ts';
 import { refuse } from './reply.ts';
 import { problemOf } from './route.ts';
+import { discoveryRoutes } from './routes/discovery.ts';
 import { intentRoutes } from './routes/intents.ts';
 import { pauseRoutes } from './routes/pauses.ts';
 import { receiptRoutes } from './routes/receipts.ts';
@@ -25,5 +26,6 @@ export function createApp(api: Api): App {
   verdictRoutes(app, api);
   pauseRoutes(app, api);
   statusRoutes(app, api);
+  discoveryRoutes(app, api);
   return app;
 }

@@ -63,15 +63,16 @@ function gives(body: z.ZodType, description: string): Record<number, DescribedRe
   return { 200: { description, body } };
 }
 
-function verdict(verb: string, summary: string, problems: ProblemCode[] = []): DescribedRoute {
+function verdict(verb: string, summary: string): DescribedRoute {
   return {
     id: `${verb}Receipt`,
     route: `POST /v1/receipts/{id}/${verb}`,
     tag: 'receipts',
     summary,
+    ...waits,
     ...(verb === 'resolve' ? { body: ResolveRequest } : { body: NoteRequest, bodyOptional: true }),
     replies: gives(Receipt, 'The receipt after the change.'),
-    problems: ['forbidden', 'already_decided', 'intent_in_progress', ...problems],
+    problems: ['forbidden', 'already_decided', 'intent_in_progress'],
   };
 }
 
@@ -182,7 +183,7 @@ export const describedRoutes: readonly DescribedRoute[] = [
     tag: 'operations',
     summary: 'Stop sending for matching intents, which are still accepted. For operators.',
     body: PauseRequest,
-    replies: { 201: { description: 'The pause.', body: Pause } },
+    replies: gives(Pause, 'The pause.'),
     problems: ['forbidden'],
   },
   {
@@ -190,7 +191,7 @@ export const describedRoutes: readonly DescribedRoute[] = [
     route: 'DELETE /v1/pauses/{id}',
     tag: 'operations',
     summary: 'Lift a pause. For operators.',
-    replies: { 204: { description: 'It is lifted.' } },
+    replies: gives(Pause, 'The pause that was lifted.'),
     problems: ['forbidden'],
   },
   {

@@ -123,7 +123,6 @@ export function createTransport(options: ClientOptions): Transport {
       call.signal?.removeEventListener('abort', abort);
     }
     const body = parsed(text);
-    if (response.status === 204) return { data: null as T };
     if (response.ok && body) return { data: body as T };
     if (isProblem(body)) return { problem: body };
     if (!passingStatuses.has(response.status)) throw new UnexpectedReply(call.method, url, response.status);

@@ -29,12 +29,12 @@ export function intentRoutes(app: App, api: Api): void {
   app.get(
     '/v1/actions',
     guarded(api, anyone, (_call, { principal, catalog }) =>
-      json({ data: actionsFor(principal, catalog).map(summary) }),
+      json({ data: actionsFor(principal, catalog).map(summaryOf) }),
     ),
   );
 }
 
-function summary({ name, tool, description, schema, key, cosmetic, guarantee }: Action): ActionSummary {
+export function summaryOf({ name, tool, description, schema, key, cosmetic, guarantee }: Action): ActionSummary {
   return {
     action: name,
     tool,

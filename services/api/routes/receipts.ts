@@ -12,7 +12,9 @@ export const idOf = (call: Call): string => call.req.param('id') ?? '';
 export function receiptRoutes(app: App, api: Api): void {
   app.get(
     '/v1/receipts',
-    guarded(api, anyone, async (call, caller) => json(await listReceipts(api, caller, filterOf(call)))),
+    guarded(api, anyone, async (call, caller) =>
+      json(await listReceipts(api, caller, filterOf(queryOf(call, ['status'])))),
+    ),
   );
 
   app.get(
@@ -30,8 +32,7 @@ export function receiptRoutes(app: App, api: Api): void {
   );
 }
 
-function filterOf(call: Call): ReceiptFilter {
-  const { status, limit, since, ...rest } = queryOf(call, ['status']);
+export function filterOf({ status, limit, since, ...rest }: Record<string, string>): ReceiptFilter {
   const filter = {
     ...rest,
     status: status?.split(','),
