@@ -23,11 +23,11 @@ import { type SubmitOptions, submitIntent } from './submit.ts';
 
 const GetReceiptArguments = z.strictObject({ id: z.string(), wait: z.unknown().optional() });
 
-export function toolsFor({ principal, catalog }: Caller): (ToolDefinition & { annotations: JsonObject })[] {
+export function toolsFor({ principal, catalog }: Caller, intentAs?: string): (ToolDefinition & { annotations: JsonObject })[] {
   const changes = { readOnlyHint: false, idempotentHint: true };
   const reads = { readOnlyHint: true, openWorldHint: false };
   return [
-    ...actionsFor(principal, catalog).map((action) => ({ ...actionTool(summaryOf(action)), annotations: changes })),
+    ...actionsFor(principal, catalog).map((action) => ({ ...actionTool(summaryOf(action), intentAs), annotations: changes })),
     ...[getReceiptTool, listReceiptsTool].map((tool) => ({ ...tool, annotations: reads })),
   ];
 }
@@ -38,7 +38,7 @@ export async function callTool(
   caller: Caller,
   name: string,
   args: JsonObject,
-  options: Omit<SubmitOptions, 'waitSeconds'>,
+  { intentAs, ...options }: Omit<SubmitOptions, 'waitSeconds'> & { intentAs?: string },
 ): Promise<object> {
   if (name === getReceiptTool.name) {
     return getReceipt(api, caller, conform(GetReceiptArguments, args, 'call').id, waitOfCall(args));
@@ -48,7 +48,8 @@ export async function callTool(
   // Among all actions, not just the listed ones: a refusal must be recorded, and an agent's own intent still replayed.
   for (const action of caller.catalog.actions.values()) {
     if (action.tool !== name) continue;
-    return submitIntent(api, caller, intentOfCall(action.name, args), { ...options, waitSeconds: toolWaitSeconds });
+    const intent = intentOfCall(summaryOf(action), args, intentAs);
+    return submitIntent(api, caller, intent, { ...options, waitSeconds: toolWaitSeconds });
   }
   const names = toolsFor(caller).map((tool) => tool.name);
   const detail = `There is no tool ${JSON.stringify(name.slice(0, 200))}.${didYouMean(name, names)}`;

@@ -1,11 +1,11 @@
 import { type CallToolResult, createMcpHandler, Server, type Tool } from '@modelcontextprotocol/server';
-import { nestingDepthMax } from '../contract/intent.ts';
+import { McpQuery, nestingDepthMax } from '../contract/intent.ts';
 import { isJsonObject, type Json, type JsonObject } from '../contract/json.ts';
 import { type Problem, problem } from '../contract/problem.ts';
 import { decodeBody, parseStrictJson } from '../kernel/strict-json.ts';
-import { readBytes } from './body.ts';
+import { conform, readBytes } from './body.ts';
 import type { Api, Call, Caller } from './context.ts';
-import { traceparent } from './headers.ts';
+import { queryOf, traceparent } from './headers.ts';
 import { callTool, toolsFor } from './mcp-tools.ts';
 import { json, Refusal } from './reply.ts';
 import { problemOf } from './route.ts';
@@ -66,15 +66,15 @@ function resultOf(answer: object): CallToolResult {
 }
 
 /** The low-level server, because the high-level one would validate arguments before intentd could repair them. */
-function serverFor(api: Api, caller: Caller, call: Call, { body, bytes, fault }: Message): Server {
+function serverFor(api: Api, caller: Caller, call: Call, { body, bytes, fault }: Message, intentAs?: string): Server {
   const about = { name: 'intentd', version: api.status().version };
   const server = new Server(about, { capabilities: { tools: {} }, instructions });
-  server.setRequestHandler('tools/list', () => ({ tools: toolsFor(caller) as Tool[] }));
+  server.setRequestHandler('tools/list', () => ({ tools: toolsFor(caller, intentAs) as Tool[] }));
   server.setRequestHandler('tools/call', async ({ params: { name } }) => {
     if (fault) return resultOf(fault);
     // From the body as it was checked: the SDK's copy drops a member named __proto__.
     const args = isJsonObject(body.params) && isJsonObject(body.params.arguments) ? body.params.arguments : {};
-    const answering = callTool(api, caller, name, args, { bytes, traceparent: traceparent(call) });
+    const answering = callTool(api, caller, name, args, { bytes, intentAs, traceparent: traceparent(call) });
     return resultOf(await answering.catch((error: unknown) => problemOf(api, error)));
   });
   return server;
@@ -87,8 +87,9 @@ export async function serveMcp(api: Api, caller: Caller, call: Call): Promise<Re
     return json({ jsonrpc: '2.0', id: null, error }, 405, { allow: 'POST' });
   }
   const message = await readMessage(call);
+  const { intent_as } = conform(McpQuery, queryOf(call), 'query');
   // There is nothing to subscribe to, and an open stream would hold up a shutdown.
-  const handler = createMcpHandler(() => serverFor(api, caller, call, message), { logger: {}, maxSubscriptions: 0 });
+  const handler = createMcpHandler(() => serverFor(api, caller, call, message, intent_as), { logger: {}, maxSubscriptions: 0 });
   const { url, headers, signal } = call.req.raw;
   return handler.fetch(new Request(url, { method: 'POST', headers, signal }), { parsedBody: message.body });
 }

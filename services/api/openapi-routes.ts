@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DryRun, IntentRequest, waitSecondsMax } from '../contract/intent.ts';
+import { DryRun, IntentRequest, McpQuery, waitSecondsMax } from '../contract/intent.ts';
 import { AnyJsonObject } from '../contract/json.ts';
 import {
   ActionList,
@@ -215,6 +215,7 @@ export const describedRoutes: readonly DescribedRoute[] = [
     route: 'POST /mcp',
     tag: 'service',
     summary: 'The Model Context Protocol over streamable HTTP, for agents. Use an MCP client.',
+    query: McpQuery,
     body: AnyJsonObject,
     replies: {
       200: { description: 'A JSON-RPC reply, as JSON or as an event stream.', body: AnyJsonObject },

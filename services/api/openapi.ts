@@ -12,12 +12,18 @@ const about = [
   'Errors are RFC 9457 problems with a stable `code`. Replies may gain members, and their enums may gain values.',
 ].join(' ');
 
-/** Every shape that the contract exports, under its own name. */
+/** These are written out as parameters. */
+const queries: unknown[] = [receipt.ReceiptFilter, intent.McpQuery];
+
+/** Every other shape that the contract exports, under its own name. */
 const named = new Map(
   Object.entries<unknown>({ ...intent, ...operations, ...plan, ...problem, ...receipt }).flatMap(([name, shape]) =>
-    shape instanceof z.ZodType && shape !== receipt.ReceiptFilter ? [[shape as z.ZodType, name] as const] : [],
+    shape instanceof z.ZodType && !queries.includes(shape) ? [[shape as z.ZodType, name] as const] : [],
   ),
 );
+
+// Generators name an inline enum after its member, and `do` is a reserved word.
+named.set(receipt.Next.shape.do, 'NextStep');
 
 const conversion: z.core.ToJSONSchemaParams = {
   // As input, a reply's shape stays open to the members of later versions, and a strict request stays closed.

@@ -66,7 +66,7 @@ export async function loadTools(options: ToolOptions): Promise<BoundTool[]> {
   return [
     ...offered.map((action) =>
       bind(actionTool(action), (args, call) => {
-        const intent = { ...intentOfCall(action.action, args), ...(flow === undefined ? {} : { flow }) };
+        const intent = { ...intentOfCall(action, args), ...(flow === undefined ? {} : { flow }) };
         return client.submit(intent as Intent, { ...call, wait });
       }),
     ),

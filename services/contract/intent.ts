@@ -22,3 +22,11 @@ export type IntentRequest = z.infer<typeof IntentRequest>;
 
 export const DryRun = z.object({ dry_run: z.literal(true), would: z.union([SubmittedReceipt, Problem]) });
 export type DryRun = z.infer<typeof DryRun>;
+
+export const McpQuery = z.strictObject({
+  intent_as: z
+    .string()
+    .regex(/^[A-Za-z]\w{0,63}$/, 'It must be a name of letters, digits and _, starting with a letter.')
+    .optional()
+    .describe("Another name for the tools' _intent argument. Pydantic, and so CrewAI, refuses a leading underscore."),
+});

@@ -34,6 +34,10 @@ function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+function membersOf(schema: JsonObject): JsonObject {
+  return isObject(schema.properties) ? schema.properties : {};
+}
+
 function listed(names: readonly string[]): string {
   return names.map((name) => `\`${name}\``).join(', ');
 }
@@ -44,17 +48,19 @@ function identityOf({ key, cosmetic }: ActionSummary): string {
   return `It is identified by ${fields}: to retry, send exactly the same values.`;
 }
 
-export function actionTool(action: ActionSummary): ToolDefinition {
+/** `intentAs` renames `_intent`. A param of that name takes precedence, here and in `intentOfCall`. */
+export function actionTool(action: ActionSummary, intentAs = '_intent'): ToolDefinition {
   const advice = [
     identityOf(action),
     'Calling again is safe, after a timeout or an error too: it returns the first receipt, and nothing happens twice.',
     "Only the status `succeeded` means that it was done. Do what the reply's `next.message` says.",
   ];
-  const properties = isObject(action.params.properties) ? action.params.properties : {};
+  const declared = membersOf(action.params);
+  const properties = Object.hasOwn(declared, intentAs) ? declared : { ...declared, [intentAs]: intentSchema };
   return {
     name: action.tool,
     description: `${action.description.trim()}\n\n${advice.join(' ')}`.trim(),
-    inputSchema: { ...action.params, type: 'object', properties: { ...properties, _intent: intentSchema } },
+    inputSchema: { ...action.params, type: 'object', properties },
   };
 }
 
@@ -103,14 +109,15 @@ function unquoted(text: string): Json {
  * The body of `POST /v1/intents` for a tool call. Whatever does not belong under `_intent` is passed on under a name
  * that the envelope's own check refuses, so that it can neither be lost nor stand in for `action` or `params`.
  */
-export function intentOfCall(action: string, args: JsonObject): JsonObject {
-  const { _intent: sent = null, ...params } = args;
+export function intentOfCall({ action, params: schema }: ActionSummary, args: JsonObject, intentAs = '_intent'): JsonObject {
+  if (!Object.hasOwn(args, intentAs) || Object.hasOwn(membersOf(schema), intentAs)) return { action, params: args };
+  const { [intentAs]: sent = null, ...params } = args;
   const about = typeof sent === 'string' ? unquoted(sent) : sent;
   if (about === null) return { action, params };
-  if (!isObject(about)) return { action, params, '_intent (it must be an object)': about };
+  if (!isObject(about)) return { action, params, [`${intentAs} (it must be an object)`]: about };
   const members = Object.entries(about)
     .filter(([, value]) => value !== null && value !== '')
-    .map(([name, value]) => [Object.hasOwn(intentMembers, name) ? name : `_intent.${name}`, value]);
+    .map(([name, value]) => [Object.hasOwn(intentMembers, name) ? name : `${intentAs}.${name}`, value]);
   return { action, params, ...Object.fromEntries(members) };
 }
 

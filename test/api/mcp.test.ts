@@ -20,10 +20,10 @@ beforeAll(async () => {
 });
 afterAll(() => stack.close());
 
-async function connect(id, mode = 'auto') {
+async function connect(id, mode = 'auto', path = '/mcp') {
   const client = new Client({ name: 'test', version: '1' }, { versionNegotiation: { mode } });
   const requestInit = { headers: { authorization: `Bearer ${id}-token` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', service.url), { requestInit }));
+  await client.connect(new StreamableHTTPClientTransport(new URL(path, service.url), { requestInit }));
   return client;
 }
 const toolNames = async (client) => (await client.listTools()).tools.map(({ name }) => name);
@@ -101,6 +101,24 @@ test("the tools are the caller's, and follow a reload", async () => {
   await until(async () => (await toolNames(bot)).includes('things_new'));
   expect(await toolNames(other)).not.toContain('things_new');
   await Promise.all([bot.close(), other.close()]);
+});
+
+test('intent_as renames _intent, and never hides a param', async () => {
+  const use = async (name, args) => {
+    const client = await connect('bot', 'auto', `/mcp?intent_as=${name}`);
+    const [{ inputSchema }] = (await client.listTools()).tools;
+    const { structuredContent } = await client.callTool({ name: 'things_charge', arguments: { amount: 5, ...args } });
+    await client.close();
+    return { members: Object.keys(inputSchema.properties).join(), ...structuredContent };
+  };
+  expect(await use('intent', { id: 'renamed', intent: { flow: 'crew' } })).toMatchObject({
+    members: 'id,amount,note,intent',
+    flow: 'crew',
+  });
+  expect(await use('note', { id: 'taken', note: 'Mine.' })).toMatchObject({
+    members: 'id,amount,note',
+    params: { note: 'Mine.' },
+  });
 });
 
 const accept = { accept: 'application/json, text/event-stream' };

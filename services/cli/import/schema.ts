@@ -90,7 +90,6 @@ export class Translator {
   /** Makes the finished schema one that intentd enforces in full, and adds to `notes` what that cost. */
   finish(root: JsonObject, notes: string[]): JsonObject {
     const schema = this.#recursive.size > 0 ? { ...root, $defs: this.#definitions } : root;
-    if ('_intent' in mapAt(schema, 'properties')) throw new Unimportable('It has a parameter named _intent.');
     for (let pass = 0; pass < mendPassesMax; pass++) {
       const compiled = compileParams(schema);
       if (compiled.ok) break;

@@ -9,10 +9,10 @@ function asText(value: Json | undefined): string | null {
   return value === null || value === undefined ? null : JSON.stringify(value);
 }
 
-function asPairs(members: Record<string, Json> | null): string {
+function asPairs(members: Record<string, Json> | null): string[] {
   const pairs = Object.entries(members ?? {}).filter(([, value]) => value !== null);
   const bare = (value: Json) => typeof value === 'string' && /^[\w.@:/-]+$/.test(value);
-  return pairs.map(([name, value]) => `${name}=${bare(value) ? value : JSON.stringify(value)}`).join(' ');
+  return pairs.map(([name, value]) => `${name}=${bare(value) ? value : JSON.stringify(value)}`);
 }
 
 export function receiptTable(receipts: readonly Receipt[]): string {
@@ -24,7 +24,7 @@ export function receiptTable(receipts: readonly Receipt[]): string {
       status,
       action,
       agent,
-      params ? clipped(asPairs(params)) : '(erased)',
+      params ? clipped(asPairs(params).join(' ')) : '(erased)',
     ]),
   );
 }
@@ -66,7 +66,7 @@ export function trailTable(events: readonly TrailEvent[]): string {
       type,
       actor,
       status,
-      [asPairs(data), asPairs(content)].map(clipped).join(' ').trim(),
+      [...asPairs(data), ...asPairs(content)].map((pair) => (pair.startsWith('note=') ? pair : clipped(pair))).join(' '),
     ]),
   );
 }

@@ -1,0 +1,129 @@
+import { execFile } from 'node:child_process';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { createApp } from '../../services/api/app.ts';
+import { problemKinds } from '../../services/contract/problem.ts';
+import { createStack } from '../support/stack.ts';
+import { allowAll, effectsOn, thing, workspaceOf } from '../support/things.ts';
+import { compileProject } from '../support/typecheck.ts';
+import { writeWorkspace } from '../support/workspace.ts';
+
+const rules = [
+  allowAll,
+  { id: 'large', actions: ['things.charge'], when: 'params.amount > 1000', effect: 'review' },
+  { id: 'negative', actions: ['things.charge'], when: 'params.amount < 0', effect: 'deny' },
+];
+const limits = [{ id: 'one-mail', actions: ['things.mail'], max: 1, window: '1h' }];
+let stack;
+let service;
+let document;
+
+beforeAll(async () => {
+  const actions = [thing('charge'), thing('mail', { execute: { connector: 'bare' } })];
+  stack = await createStack(workspaceOf(actions, { rules, limits }));
+  service = await stack.start();
+  document = (await service.as().get('/openapi.json')).body;
+});
+afterAll(() => stack.close());
+
+const operations = () =>
+  Object.entries(document.paths).flatMap(([path, item]) =>
+    Object.entries(item).map(([method, operation]) => ({ route: `${method.toUpperCase()} ${path}`, ...operation })),
+  );
+
+test('every route of the app under /v1 is in the document, and so is every problem', () => {
+  const served = createApp({ ledger: {} })
+    .routes.filter(({ path, method }) => path.startsWith('/v1/') && method !== 'ALL')
+    .map(({ method, path }) => `${method} ${path.replace(/:\w+/g, '{id}')}`);
+  expect(served).toContain('POST /v1/intents');
+  expect(operations().map(({ route }) => route)).toEqual(expect.arrayContaining(served));
+
+  const codes = operations().flatMap(({ responses }) => Object.values(responses).flatMap((r) => r['x-codes'] ?? []));
+  expect(new Set(codes)).toEqual(new Set(Object.keys(problemKinds)));
+});
+
+test('real replies fit the document, with no member that it leaves out', async () => {
+  const closing = (_name, value) =>
+    value?.properties?.constructor === Object ? { additionalProperties: false, ...value } : value;
+  const components = JSON.parse(JSON.stringify(document.components), closing);
+  const ajv = new Ajv2020({ strict: false, validateFormats: false, allErrors: true });
+  const unseen = new Set(operations().map(({ route }) => route));
+
+  async function check(status, who, route, { id = '', query = '', body = undefined, headers = {} } = {}) {
+    const [method, path] = route.split(' ');
+    const reply = await service.as(who).call(method, path.replace('{id}', id) + query, body, headers);
+    expect(reply.status, `${route} ${JSON.stringify(reply.body)}`).toBe(status);
+    const described = document.paths[path][method.toLowerCase()].responses[status];
+    const schema = described?.content[reply.headers.get('content-type').split(';')[0]]?.schema;
+    expect(schema, `${route} ${status}`).toBeDefined();
+    ajv.validate({ ...schema, components }, reply.body);
+    expect(ajv.errors, `${route} ${status}`).toBeNull();
+    if (status >= 400) expect(described['x-codes']).toContain(reply.body.code);
+    else unseen.delete(route);
+    return reply.body;
+  }
+  const submit = (status, kind, params, more = {}) =>
+    check(status, 'bot', 'POST /v1/intents', {
+      query: '?wait=30',
+      body: { action: `things.${kind}`, params, ...more },
+    });
+  const held = (id) => submit(202, 'charge', { id, amount: 5000 });
+
+  const { id } = await submit(200, 'charge', { id: 'a', amount: '5' });
+  await submit(200, 'charge', { id: 'b', amount: 5 }, { dry_run: true });
+  await submit(200, 'charge', {}, { dry_run: true });
+  await submit(409, 'charge', { id: 'a', amount: 6 });
+  await submit(403, 'charge', { id: 'c', amount: -1 });
+  await submit(404, 'none', {});
+  await submit(422, 'charge', {});
+  await submit(400, 'charge', {}, { stray: 1 });
+  await submit(413, 'charge', { note: 'x'.repeat(1024 * 1024) });
+  stack.sandbox.fault({ when: 'after', do: 'drop', path: '/things/mail' });
+  const lost = await submit(202, 'mail', { id: 'd', amount: 1 });
+  await submit(403, 'mail', { id: 'e', amount: 1 });
+
+  const onReceipt = (status, verb, id, body?) => check(status, 'boss', `POST /v1/receipts/{id}/${verb}`, { id, body });
+  await onReceipt(409, 'cancel', lost.id);
+  await onReceipt(200, 'resolve', lost.id, { outcome: 'failed', note: 'Not in the log.' });
+  for (const verb of ['approve', 'reject', 'cancel']) await onReceipt(200, verb, (await held(verb)).id);
+  await onReceipt(409, 'approve', id);
+  await check(200, 'bot', 'GET /v1/receipts', { query: '?status=failed,denied,rejected,canceled&limit=4' });
+  await check(400, 'bot', 'GET /v1/receipts', { query: '?status=nope' });
+  await check(404, 'bot', 'GET /v1/receipts/{id}', { id: 'none' });
+  await check(200, 'bot', 'GET /v1/receipts/{id}', { id });
+  await check(200, 'bot', 'GET /v1/receipts/{id}/events', { id: lost.id });
+  await check(200, 'bot', 'GET /v1/actions');
+  await check(401, undefined, 'GET /v1/actions');
+
+  const pause = await check(200, 'boss', 'POST /v1/pauses', { body: { agent: 'other', note: 'Incident.' } });
+  await check(200, 'boss', 'GET /v1/pauses');
+  await check(200, 'boss', 'DELETE /v1/pauses/{id}', { id: pause.id });
+  await check(200, 'viewer', 'GET /v1/status');
+  await check(403, 'bot', 'GET /v1/status');
+  for (const path of ['/healthz', '/readyz', '/openapi.json']) await check(200, undefined, `GET ${path}`);
+  //MORE
+});
+
+const program = (url) => `
+import { Intentd } from './api';
+
+const api = new Intentd({ BASE: '${url}', TOKEN: 'bot-token' });
+const requestBody = { action: 'things.charge', params: { id: 'generated', amount: 5 } };
+api.intents.submitIntent({ requestBody, wait: 30 }).then(async (reply) => {
+  if ('dry_run' in reply) return;
+  const page = await api.receipts.listReceipts({ about: 'generated', status: ['succeeded', 'failed'] });
+  console.log(reply.status, page.data[0].id === reply.id);
+});
+`;
+
+test('a client made by openapi-typescript-codegen compiles, and submits an intent', async () => {
+  const dir = writeWorkspace({ 'openapi.json': JSON.stringify(document), 'main.ts': program(service.url) });
+  const node = (...args) => promisify(execFile)(process.execPath, args, { cwd: dir });
+  const generator = resolve('node_modules/openapi-typescript-codegen/bin/index.js');
+  await node(generator, '--input', 'openapi.json', '--output', 'api', '--name', 'Intentd', '--useOptions');
+  expect(compileProject(dir, { outDir: 'out' })).toBe('');
+  expect((await node(join(dir, 'out/main.js'))).stdout).toBe('succeeded true\n');
+  expect(effectsOn(stack.sandbox, 'generated')).toHaveLength(1);
+});

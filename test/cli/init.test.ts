@@ -1,0 +1,57 @@
+import { execFile, spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startProxy } from '../support/proxy.ts';
+import { runCli, startService } from '../support/service.ts';
+import { writeWorkspace } from '../support/workspace.ts';
+
+const hasPython = spawnSync('python3', ['--version']).status === 0;
+if (!hasPython) console.warn('SKIPPED: python3 is not installed, so the Python example in docs/agents.md is not run.');
+
+describe('a new workspace under dev', () => {
+  const dir = writeWorkspace({ '.gitignore': 'node_modules', 'infra/main.tf': '' });
+  let printed;
+  let service;
+  let env;
+
+  beforeAll(async () => {
+    printed = (await runCli(['init'], { cwd: dir })).stdout;
+    service = await startService({ dir, command: ['dev'] });
+    env = { INTENTD_URL: service.url, INTENTD_TOKEN: readFileSync(join(dir, '.intentd/tokens/agent'), 'utf8').trim() };
+  });
+  afterAll(() => service.kill());
+
+  test('reaches a succeeded receipt by the command that init prints', async () => {
+    const command = /intentd (submit .*)/.exec(printed)[1].replace('ord_1', 'ord_0').split(' ');
+    expect(await runCli(command, { env })).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/status +succeeded/),
+    });
+    expect(readFileSync(join(dir, '.gitignore'), 'utf8')).toBe('node_modules\n.intentd\n');
+  });
+
+  test.skipIf(!hasPython)('serves the Python example of docs/agents.md, through a lost reply', async () => {
+    const example = /```python\n(import http[\s\S]*?)```/.exec(readFileSync('docs/agents.md', 'utf8'))[1];
+    const proxy = await startProxy(service.url);
+    const dropped = proxy.dropReplyTo('POST /v1/intents');
+    const own = { ...process.env, ...env, INTENTD_URL: `http://127.0.0.1:${proxy.port}`, no_proxy: '*' };
+    const { stdout } = await promisify(execFile)('python3', ['-c', example], { env: own });
+    await dropped;
+    await proxy.stop();
+    expect(stdout).toBe('succeeded\n');
+    const { data } = JSON.parse((await runCli(['receipts', '--about', 'ord_1', '--json'], { env })).stdout);
+    expect(data).toHaveLength(1);
+  });
+});
+
+test.each(['infra/intentd.yml', 'schemas/mine.yaml', 'policies/payments.yaml'])(
+  'init writes nothing beside %s',
+  async (file) => {
+    const dir = writeWorkspace({ [file]: 'mine' });
+    expect(await runCli(['init', '--dir', dir])).toMatchObject({ code: 1, stderr: expect.stringContaining(file) });
+    expect(readdirSync(dir, { recursive: true })).toHaveLength(2);
+    expect(readFileSync(join(dir, file), 'utf8')).toBe('mine');
+  },
+);
