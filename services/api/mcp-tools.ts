@@ -23,11 +23,17 @@ import { type SubmitOptions, submitIntent } from './submit.ts';
 
 const GetReceiptArguments = z.strictObject({ id: z.string(), wait: z.unknown().optional() });
 
-export function toolsFor({ principal, catalog }: Caller, intentAs?: string): (ToolDefinition & { annotations: JsonObject })[] {
+export function toolsFor(
+  { principal, catalog }: Caller,
+  intentAs?: string,
+): (ToolDefinition & { annotations: JsonObject })[] {
   const changes = { readOnlyHint: false, idempotentHint: true };
   const reads = { readOnlyHint: true, openWorldHint: false };
   return [
-    ...actionsFor(principal, catalog).map((action) => ({ ...actionTool(summaryOf(action), intentAs), annotations: changes })),
+    ...actionsFor(principal, catalog).map((action) => ({
+      ...actionTool(summaryOf(action), intentAs),
+      annotations: changes,
+    })),
     ...[getReceiptTool, listReceiptsTool].map((tool) => ({ ...tool, annotations: reads })),
   ];
 }

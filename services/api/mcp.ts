@@ -89,7 +89,10 @@ export async function serveMcp(api: Api, caller: Caller, call: Call): Promise<Re
   const message = await readMessage(call);
   const { intent_as } = conform(McpQuery, queryOf(call), 'query');
   // There is nothing to subscribe to, and an open stream would hold up a shutdown.
-  const handler = createMcpHandler(() => serverFor(api, caller, call, message, intent_as), { logger: {}, maxSubscriptions: 0 });
+  const handler = createMcpHandler(() => serverFor(api, caller, call, message, intent_as), {
+    logger: {},
+    maxSubscriptions: 0,
+  });
   const { url, headers, signal } = call.req.raw;
   return handler.fetch(new Request(url, { method: 'POST', headers, signal }), { parsedBody: message.body });
 }

@@ -109,7 +109,11 @@ function unquoted(text: string): Json {
  * The body of `POST /v1/intents` for a tool call. Whatever does not belong under `_intent` is passed on under a name
  * that the envelope's own check refuses, so that it can neither be lost nor stand in for `action` or `params`.
  */
-export function intentOfCall({ action, params: schema }: ActionSummary, args: JsonObject, intentAs = '_intent'): JsonObject {
+export function intentOfCall(
+  { action, params: schema }: ActionSummary,
+  args: JsonObject,
+  intentAs = '_intent',
+): JsonObject {
   if (!Object.hasOwn(args, intentAs) || Object.hasOwn(membersOf(schema), intentAs)) return { action, params: args };
   const { [intentAs]: sent = null, ...params } = args;
   const about = typeof sent === 'string' ? unquoted(sent) : sent;

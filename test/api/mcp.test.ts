@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createStack } from '../support/stack.ts';
 import { effectsOn, thing, workspaceOf } from '../support/things.ts';
 import { until } from '../support/until.ts';
+import { catalogOf } from '../support/workspace.ts';
 
 const rules = [
   { id: 'bot', actions: ['things.*'], agents: ['bot'], effect: 'allow' },
@@ -119,6 +120,11 @@ test('intent_as renames _intent, and never hides a param', async () => {
     members: 'id,amount,note',
     params: { note: 'Mine.' },
   });
+});
+
+test('a workspace may not name a param _intent', async () => {
+  const files = workspaceOf([thing('charge', { properties: { _intent: { type: 'string' } } })]);
+  await expect(catalogOf(files, stack.env)).rejects.toThrow('Rename this param');
 });
 
 const accept = { accept: 'application/json, text/event-stream' };

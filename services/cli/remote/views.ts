@@ -66,7 +66,9 @@ export function trailTable(events: readonly TrailEvent[]): string {
       type,
       actor,
       status,
-      [...asPairs(data), ...asPairs(content)].map((pair) => (pair.startsWith('note=') ? pair : clipped(pair))).join(' '),
+      [...asPairs(data), ...asPairs(content)]
+        .map((pair) => (pair.startsWith('note=') ? pair : clipped(pair)))
+        .join(' '),
     ]),
   );
 }

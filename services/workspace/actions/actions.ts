@@ -33,6 +33,9 @@ export function compileActions(
     if (rival) place.at('action').error(`As a tool this action is named ${tool}, and so is ${rival}. Rename it.`);
     tools.set(tool, `"${name}"`);
 
+    if (shape.fields.has('_intent')) {
+      place.at('params').error('A tool call keeps the name "_intent" for its flow and reason. Rename this param.');
+    }
     checkFields(entry, shape, place);
     const keySpace = entry.key_space ?? name;
     const keyDefinition = keyDefinitionOf(entry, shape);
