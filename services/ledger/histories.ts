@@ -34,8 +34,8 @@ const whole = `
     union
     select id from intentd.intents where key = wanted.key and ${recentDenial}
     union
-    select found.id from json_array_elements_text(wanted.named) named cross join lateral (
-      select id, key, place from intentd.intents where id = named or follows = named offset 0
+    select found.id from json_array_elements_text(wanted.named) reference cross join lateral (
+      select id, key, place from intentd.intents where id = reference or follows = reference offset 0
     ) found where found.key = wanted.key and found.place is not null
   ) chosen
   cross join lateral (select * from intentd.intents where id = chosen.id limit 1) i ${withState}`;

@@ -3,15 +3,27 @@ import type postgres from 'postgres';
 /** Not sent until it is handed to `transact`. */
 export type Statement<Row extends object = object> = PromiseLike<Row[]>;
 
+const typeIds = { boolean: 16, bigint: 20, text: 25, float8: 701 };
 const prepared = { prepare: true, simple: false };
 
-/** `text` is always a constant of ours. Values go in `values`, lists of rows as JSON text. */
-export function statement<Row extends object>(
-  sql: postgres.Sql,
-  text: string,
-  ...values: (string | number | boolean | null)[]
-): Statement<Row> {
-  return sql.unsafe<Row[]>(text, values, prepared);
+type Value = string | number | boolean | null;
+
+/**
+ * With a value of no stated type, postgres.js stops in the middle of a batch to ask for it. A process frozen just then
+ * would keep the batch's locks, and no timeout of the server's ends that wait.
+ */
+function typeOf(value: Value): number {
+  if (typeof value === 'number') return Number.isSafeInteger(value) ? typeIds.bigint : typeIds.float8;
+  return typeof value === 'boolean' ? typeIds.boolean : typeIds.text;
+}
+
+/** `text` is always a constant of ours. Values go in `values`, lists of rows as JSON text. A string or null is text until cast. */
+export function statement<Row extends object>(sql: postgres.Sql, text: string, ...values: Value[]): Statement<Row> {
+  return sql.unsafe<Row[]>(
+    text,
+    values.map((value) => sql.typed(value, typeOf(value))),
+    prepared,
+  );
 }
 
 /**
@@ -32,11 +44,7 @@ export async function transact<Statements extends Statement[]>(
   return results as unknown as { [At in keyof Statements]: Awaited<Statements[At]> };
 }
 
-export async function query<Row extends object>(
-  sql: postgres.Sql,
-  text: string,
-  ...values: (string | number | boolean | null)[]
-): Promise<Row[]> {
+export async function query<Row extends object>(sql: postgres.Sql, text: string, ...values: Value[]): Promise<Row[]> {
   const [rows] = await transact(sql, statement<Row>(sql, text, ...values));
   return rows;
 }
