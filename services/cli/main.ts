@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { causeOf } from '../contract/log.ts';
 import { registerApprove } from './commands/approve.ts';
 import { registerCancel } from './commands/cancel.ts';
+import { registerCheck } from './commands/check.ts';
 import { registerDev } from './commands/dev.ts';
 import { registerErase } from './commands/erase.ts';
 import { registerImport } from './commands/import.ts';
@@ -33,6 +34,7 @@ registerDev(program);
 
 program.commandsGroup('Work on a workspace:');
 registerInit(program);
+registerCheck(program);
 registerToken(program);
 registerImport(program);
 registerTypes(program);
