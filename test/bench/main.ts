@@ -1,0 +1,54 @@
+import { cpus, totalmem } from 'node:os';
+import { Argument, program } from 'commander';
+import { startPostgres } from '../support/postgres.ts';
+import { hasPostgres, hasRedis } from '../support/programs.ts';
+import { startRedis } from '../support/redis.ts';
+import { isIsolated, rerunIsolated } from './isolate.ts';
+import { compare, modes } from './sections/compare.ts';
+import { memory, soak } from './sections/memory.ts';
+import { history, limits, rules } from './sections/policy.ts';
+import { scale } from './sections/scale.ts';
+import { startProvider } from './systems.ts';
+
+const sections = { compare, modes, limits, history, rules, scale, memory, soak };
+
+function count(text) {
+  if (!/^[1-9]\d*$/.test(text)) program.error(`${text} is not a whole number above 0.`, { exitCode: 2 });
+  return Number(text);
+}
+
+program
+  .name('npm run bench --')
+  .description('Measures intentd on servers of its own. Run it on a machine that is doing nothing else.')
+  .addArgument(new Argument('[sections...]').choices(Object.keys(sections)).default(['compare']))
+  .option('--rounds <count>', 'runs to take the median of', count, 3)
+  .option('--seconds <count>', 'the length of one run', count, 5)
+  .option('--partitions <count>', "Restate's partitions, in place of a search for its best", count)
+  .option('--no-peers', 'leave Restate and DBOS out')
+  .parse();
+const [chosen] = program.processedArgs;
+const options = program.opts();
+
+const hasServers = hasPostgres && hasRedis;
+if (!hasServers && chosen.join() !== 'compare') program.error('That needs Postgres and Redis to be installed.');
+if (!hasServers)
+  console.error('Postgres or Redis is not installed, so this measures the embedded mode, with no peers.');
+if (hasServers && options.peers && chosen.includes('compare') && !isIsolated) {
+  console.error(`Restate and DBOS are left out: ${rerunIsolated()}.`);
+}
+
+const bench = {
+  ...options,
+  withPeers: isIsolated,
+  bestMode: hasServers ? 'postgres+redis' : 'embedded',
+  provider: await startProvider(),
+  postgres: hasServers ? await startPostgres({ fsync: true }) : undefined,
+  redis: hasServers ? await startRedis() : undefined,
+};
+const machine = `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}`;
+console.log(`${machine}. Medians of ${bench.rounds} runs of ${bench.seconds} s.`);
+try {
+  for (const name of chosen) await sections[name](bench);
+} finally {
+  await Promise.all([bench.provider.stop(), bench.postgres?.stop(), bench.redis?.stop()]);
+}

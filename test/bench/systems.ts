@@ -1,0 +1,112 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import postgres from 'postgres';
+import { Daemon } from '../support/daemon.ts';
+import { freePort } from '../support/ports.ts';
+import { createDatabase } from '../support/postgres.ts';
+import { cleanEnv, cliPath } from '../support/service.ts';
+import { until } from '../support/until.ts';
+import { writeWorkspace } from '../support/workspace.ts';
+import { post } from './load.ts';
+import { benchWorkspace } from './workspace.ts';
+
+// Each system is `{ port, request(params), stop() }`, started on empty storage.
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+export const restatePath = here(
+  `peers/node_modules/@restatedev/restate-server-${process.platform}-${process.arch}/bin/restate-server`,
+);
+
+async function startNode(args, env, ready = /^ready$/m) {
+  const daemon = new Daemon('bench', 'SIGKILL');
+  const port = await freePort();
+  await daemon.start(process.execPath, args, ready, { env: cleanEnv({ PORT: String(port), ...env }) });
+  return { port, pid: daemon.pid, stop: () => daemon.remove() };
+}
+
+export async function startProvider() {
+  const { port, stop } = await startNode([here('servers/provider.mjs')]);
+  const url = `http://127.0.0.1:${port}`;
+  const tell = async (verb) => (await fetch(`${url}/${verb}`)).json();
+  return { url, tell, stop };
+}
+
+/** Dropping it keeps its vacuum and its dirty pages out of the next system's time. */
+export async function scratchDatabase({ postgres: server }) {
+  const url = await createDatabase(server.url);
+  async function drop() {
+    const sql = postgres(server.url);
+    await sql`drop database ${sql(new URL(url).pathname.slice(1))} with (force)`;
+    await sql.end();
+  }
+  return { url, drop };
+}
+
+export async function startProxy({ provider }) {
+  const server = await startNode([here('servers/proxy.mjs')], { PROVIDER_URL: provider.url });
+  return { ...server, request: (params) => post('/charge', params) };
+}
+
+export async function startDbos(bench) {
+  const database = await scratchDatabase(bench);
+  const server = await startNode([here('peers/dbos.mjs')], {
+    PROVIDER_URL: bench.provider.url,
+    DATABASE_URL: database.url,
+  });
+  return { ...server, request: (params) => post('/charge', params), stop: () => server.stop().then(database.drop) };
+}
+
+/** It runs in a network namespace of the benchmark's own, so its default ports are free. */
+export async function startRestate({ provider }, partitions) {
+  const handler = await startNode([here('peers/restate.mjs')], { PROVIDER_URL: provider.url, RESTATE_LOGGING: 'WARN' });
+  const daemon = new Daemon('restate', 'SIGKILL');
+  const env = cleanEnv({
+    RESTATE_DISABLE_TELEMETRY: 'true',
+    DO_NOT_TRACK: '1',
+    RESTATE_DEFAULT_NUM_PARTITIONS: String(partitions),
+    RESTATE_LOG_FILTER: 'warn',
+  });
+  const args = ['--base-dir', join(daemon.folder, 'data'), '--listen-mode', 'tcp', '--bind-ip', '127.0.0.1'];
+  await daemon.start(restatePath, [...args, '--advertised-host', '127.0.0.1'], /^/, { env });
+
+  const deployment = { uri: `http://127.0.0.1:${handler.port}` };
+  const options = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(deployment) };
+  await until(async () => (await fetch('http://127.0.0.1:9070/deployments', options)).ok, { timeoutMs: 60_000 });
+  await until(async () => (await (await fetch('http://127.0.0.1:8080/restate/health')).text()).includes('payments'));
+  return {
+    port: 8080,
+    request: (params) => post('/payments/charge', params, `idempotency-key: ${params.order_id}\r\n`),
+    stop: () => Promise.all([daemon.remove(), handler.stop()]),
+  };
+}
+
+export async function startIntentd(
+  bench,
+  { mode = 'postgres+redis', role = 'all', workspace = {}, database: given = undefined } = {},
+) {
+  const database = given ?? (mode === 'embedded' ? null : await scratchDatabase(bench));
+  const dir = writeWorkspace(benchWorkspace(bench.provider.url, workspace));
+  const env = { DATABASE_URL: database?.url, REDIS_URL: mode === 'postgres+redis' ? bench.redis.url : undefined };
+  const args = [cliPath, 'serve', '--role', role, '--dir', dir];
+  const startedAt = performance.now();
+  const server = await startNode(args, env, /"msg":"Serving"/);
+  const path = role === 'api' ? '/v1/intents' : '/v1/intents?wait=60';
+  const memory = (field) =>
+    Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${server.pid}/status`, 'utf8'))[1]) / 1024;
+  return {
+    ...server,
+    url: `http://127.0.0.1:${server.port}`,
+    databaseUrl: database?.url,
+    startMs: performance.now() - startedAt,
+    request: (params, action = 'payments.charge', to = path) =>
+      post(to, { action, params }, 'authorization: Bearer bot-token\r\n'),
+    megabytes: () => memory('VmRSS'),
+    peakMegabytes: () => memory('VmHWM'),
+    async stop() {
+      await server.stop();
+      await bench.redis?.flush();
+      if (!given) await database?.drop();
+    },
+  };
+}
