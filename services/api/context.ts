@@ -7,6 +7,7 @@ import type { Admit } from '../ledger/admit.ts';
 import type { WriteChange } from '../ledger/change.ts';
 import type { DuplicateRecorder } from '../ledger/duplicates.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { SigningKey } from '../ledger/signing-keys.ts';
 import type { Waiters } from '../ledger/waiters.ts';
 
 /** What every role can say about itself. */
@@ -25,6 +26,7 @@ export interface Api extends Vitals {
   write: WriteChange;
   waiters: Waiters;
   duplicates: DuplicateRecorder;
+  signingKey: SigningKey;
 }
 
 /** One request sees one workspace, from its token to its answer. */

@@ -18,6 +18,7 @@ import { registerServe } from './commands/serve.ts';
 import { registerSubmit } from './commands/submit.ts';
 import { registerToken } from './commands/token.ts';
 import { registerTypes } from './commands/types.ts';
+import { registerVerify } from './commands/verify.ts';
 import { Fault } from './fault.ts';
 import { plainLines } from './output.ts';
 import { version } from './version.ts';
@@ -50,6 +51,9 @@ registerResolve(program);
 registerErase(program);
 registerPause(program);
 registerResume(program);
+
+program.commandsGroup('Offline:');
+registerVerify(program);
 
 function addDirOption(command: Command): void {
   if (command.commands.length === 0) command.option('--dir <workspace>', 'the workspace folder', '.');

@@ -12,6 +12,7 @@ import { DatabaseOpenError, isOutage } from '../ledger/database.ts';
 import { DuplicateRecorder } from '../ledger/duplicates.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
 import { recordReader } from '../ledger/records.ts';
+import { openSigningKey } from '../ledger/signing-keys.ts';
 import { Waiters } from '../ledger/waiters.ts';
 import type { Queue } from '../queue/queue.ts';
 import type { LoadOptions } from '../workspace/load.ts';
@@ -104,7 +105,7 @@ async function assemble(
       storage: storage.mode,
     }),
   };
-  const api = role === 'executor' ? null : await openApi(vitals);
+  const api = role === 'executor' ? null : await openApi(vitals, settings);
   wakeExecutors(ledger, queue);
   logOutcomes(ledger);
 
@@ -126,7 +127,7 @@ async function assemble(
   return { url: server.url, catalog, reloadNow: () => workspace.reloadNow(), close: () => (closing ??= close()) };
 }
 
-async function openApi(vitals: Vitals): Promise<Api> {
+async function openApi(vitals: Vitals, settings: Settings): Promise<Api> {
   const { ledger } = vitals;
   const waiters = new Waiters(ledger);
   await waiters.listen();
@@ -137,6 +138,7 @@ async function openApi(vitals: Vitals): Promise<Api> {
     read: recordReader(ledger),
     write: changeWriter(ledger, 'api'),
     duplicates: new DuplicateRecorder(ledger),
+    signingKey: await openSigningKey(ledger, settings.signingKey),
   };
 }
 

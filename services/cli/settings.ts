@@ -1,3 +1,4 @@
+import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { Fault } from './fault.ts';
 
@@ -13,6 +14,8 @@ export interface Settings {
   dataDir: string;
   drainMs: number;
   logLevel: string;
+  /** Null: proofs are signed with the ledger's own key. */
+  signingKey: KeyObject | null;
 }
 
 export function readSettings(env: Environment, dir: string): Settings {
@@ -27,7 +30,21 @@ export function readSettings(env: Environment, dir: string): Settings {
     // With the closing of connections, this stays inside the 30 s that Kubernetes allows by default.
     drainMs: 1000 * wholeNumber(env, 'INTENTD_DRAIN_SECONDS', 20, 3600),
     logLevel,
+    signingKey: env.INTENTD_SIGNING_KEY === undefined ? null : signingKey(env.INTENTD_SIGNING_KEY),
   };
+}
+
+/** PKCS #8, as PEM or as its base64 alone. An empty one is most likely a secret that failed to load. */
+function signingKey(text: string): KeyObject {
+  const der = Buffer.from(text.replace(/-----[A-Z ]+-----|\\[rn]|\s/g, ''), 'base64');
+  try {
+    const key = createPrivateKey({ key: der, format: 'der', type: 'pkcs8' });
+    if (key.asymmetricKeyType === 'ed25519') return key;
+  } catch {
+    // The same advice serves for a key of another kind.
+  }
+  const make = 'openssl genpkey -algorithm ed25519 -outform DER | base64';
+  throw new Fault(`INTENTD_SIGNING_KEY must be an Ed25519 private key. Make one with: ${make}`, 2);
 }
 
 function wholeNumber(env: Environment, name: string, fallback: number, max: number): number {

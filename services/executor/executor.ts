@@ -5,6 +5,7 @@ import type { Catalog } from '../kernel/catalog.ts';
 import type { Change } from '../kernel/record.ts';
 import { every, type Loop } from '../ledger/every.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { eraseExpired } from '../ledger/retain.ts';
 import { reapShares } from '../ledger/usage.ts';
 import { lookUpAgain, readUnsentFollowers } from '../ledger/work.ts';
 import type { Consumer, Queue } from '../queue/queue.ts';
@@ -16,6 +17,8 @@ import { Runner } from './runner.ts';
 import { sweeper, sweepMs } from './sweep.ts';
 
 const housekeepingMs = 10_000;
+/** An idle pass is one index probe for each action that has a `retain`. */
+const retainMs = 5000;
 /** Beside the attempts in flight, a lane holds as many again that are being loaded or settled. */
 const heldPerPlace = 2;
 const heldMin = 16;
@@ -77,6 +80,7 @@ export class Executor {
       sweep,
       every(sweepMs, 'handoff', ledger.log, async () => this.handoff.age()),
       every(housekeepingMs, 'limits', ledger.log, () => reapShares(ledger)),
+      every(retainMs, 'retain', ledger.log, () => eraseExpired(ledger, this.catalog())),
     );
   }
 

@@ -7,6 +7,8 @@ import { fromMs, type Statement, statement, transact } from './statement.ts';
 
 const assertKeySpaces = 'select intentd.assert_key_spaces($1::text::json)';
 
+const assertUnerased = 'select intentd.assert_unerased($1::text::json)';
+
 const insertIntents = `
   with admitted as (
     select * from json_to_recordset($1::text::json) as r(
@@ -50,12 +52,14 @@ const raiseBuckets = `
 /** Records a batch, all or nothing. Rows go in a fixed order, so that two batches never wait on each other. */
 export async function insertBatch({ sql }: Ledger, batch: Batch, stamps: KeySpaceStamps): Promise<void> {
   const statements: Statement[] = [];
-  const add = (text: string, rows: object[]) => {
+  const add = (text: string, rows: unknown[]) => {
     if (rows.length > 0) statements.push(statement(sql, text, JSON.stringify(rows)));
   };
 
   const keySpaces = batch.intents.map(({ admission }) => admission.record.intent.keySpace);
   statements.push(statement(sql, assertKeySpaces, JSON.stringify(stamps.of(keySpaces))));
+
+  add(assertUnerased, prerequisitesRead(batch));
 
   const intents = batch.intents.map(({ admission }) => toRow(admission));
   add(insertIntents, sortBy(intents, 'key'));
@@ -86,6 +90,16 @@ export async function insertBatch({ sql }: Ledger, batch: Batch, stamps: KeySpac
   add(raiseBuckets, sortBy(buckets, 'id'));
 
   await transact(sql, ...statements);
+}
+
+/** The prerequisites whose content the batch was decided on. */
+function prerequisitesRead({ intents }: Batch): string[] {
+  const ids: string[] = [];
+  for (const { admission } of intents) {
+    const { intent, needs } = admission.record;
+    for (const name in intent.needs) if (needs[name]?.params) ids.push(intent.needs[name] as string);
+  }
+  return ids.sort();
 }
 
 function toRow({ record: { intent, state }, about }: NewIntent) {

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { Receipt } from './receipt.ts';
+
+/** The `typ` of a proof, so that no other token signed with the same key can pass for one. */
+export const proofType = 'intentd-receipt+jwt';
+
+const Digest = z.string().nullable().describe('SHA-256, in hex, of its RFC 8785 JSON. Null once erased.');
+
+/** What a proof signs: the final receipt as it stood at `iat`, without its content. */
+export const ProofClaims = Receipt.pick({
+  id: true,
+  action: true,
+  key: true,
+  ref: true,
+  status: true,
+  agent: true,
+  tenant: true,
+  connector: true,
+  guarantee: true,
+  decision: true,
+  attempts: true,
+  follows: true,
+  overturned: true,
+  erased: true,
+  created_at: true,
+  updated_at: true,
+}).extend({
+  error_code: z.string().nullable(),
+  params_sha256: Digest,
+  result_sha256: Digest,
+  iat: z.int().describe('When it was signed, in seconds since the epoch.'),
+});
+export type ProofClaims = z.infer<typeof ProofClaims>;

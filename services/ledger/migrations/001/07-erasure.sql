@@ -1,0 +1,73 @@
+-- The receipt ids in an intent's `needs`. Only intents that have prerequisites pay for the index.
+create function intentd.needed_ids(needs json) returns jsonb language sql immutable
+  as $$ select jsonb_path_query_array(needs::jsonb, '$.*') $$;
+create index intents_needs on intentd.intents using gin (intentd.needed_ids(needs)) with (fastupdate = off)
+  where needs is not null;
+
+-- For an admission that read these prerequisites' content: either an erasure waits and then finds the dependent
+-- intent, or the admission is decided again without that content.
+create function intentd.assert_unerased(ids json) returns void language plpgsql as $$
+begin
+  if (
+    select bool_or(s.erased) from json_array_elements_text(ids) wanted
+    cross join lateral (select erased from intentd.states where id = wanted for key share) s
+  ) then
+    raise exception 'a prerequisite has been erased' using errcode = 'serialization_failure';
+  end if;
+end
+$$;
+
+-- Drops the content of final intents, and returns those that it left because unfinished work still reads it.
+-- It runs as the ledger's owner, so that no other role needs a right to change an intent or its trail.
+create function intentd.erase(ids json, by_actor text, event_data json) returns table (id text, needed_by text)
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+#variable_conflict use_column
+declare
+  target text collate "C";
+  dependents text[];
+begin
+  for target in select value from json_array_elements_text(ids) order by value collate "C" loop
+    -- Whatever adds content locks this row too, so the statements below see all that there will ever be.
+    perform from intentd.states where id = target and finished_at is not null and not erased for update;
+    continue when not found;
+
+    dependents := array(select id from intentd.intents where needs is not null and intentd.needed_ids(needs) ? target);
+    select id into needed_by from intentd.states where id = any(dependents) and finished_at is null limit 1;
+    if needed_by is not null then
+      id := target;
+      return next;
+      continue;
+    end if;
+
+    -- The new version refuses a late reply that was decided on the content.
+    update intentd.states set erased = true, version = version + 1, result = null, request = null,
+      error = case when error is not null
+        then json_build_object('code', error->>'code', 'message', 'The message was erased.') end
+    where id = target;
+    update intentd.intents set params = null, reason = null, flow = null, traceparent = null where id = target;
+    update intentd.events set content = null where intent_id = target and content is not null;
+    insert into intentd.events (intent_id, at, type, actor, data) values (target, now(), 'erased', by_actor, event_data);
+
+    -- What intentd itself made from this content for other intents: their requests, and the reasons for denials.
+    update intentd.states set version = version + 1, request = null,
+      error = case when status <> 'denied' then error
+        else json_build_object('code', error->>'code', 'message', 'The message was erased with a prerequisite.') end
+    where id = any(dependents) and not erased and (request is not null or status = 'denied');
+  end loop;
+end
+$$;
+revoke execute on function intentd.erase from public;
+
+-- How far `retain` has gone through each action's intents, which it takes in the order of their ids.
+create table intentd.retention_marks (
+  action text collate "C" primary key,
+  passed_through text collate "C" not null
+);
+
+-- The intents behind a mark that could not be erased yet. Each is looked at again when `since` is `retain` ago.
+create table intentd.retention_waits (
+  intent_id text collate "C" primary key,
+  action text collate "C" not null,
+  since timestamptz not null
+);
+create index retention_waits_due on intentd.retention_waits (action, since);

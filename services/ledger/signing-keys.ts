@@ -1,0 +1,46 @@
+import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, type KeyObject } from 'node:crypto';
+import { canonical } from '../kernel/digest.ts';
+import type { Ledger } from './ledger.ts';
+
+export interface SigningKey {
+  /** The public key's RFC 7638 thumbprint. */
+  kid: string;
+  privateKey: KeyObject;
+}
+
+const curve = { kty: 'OKP', crv: 'Ed25519' };
+
+function publicHalf(privateKey: KeyObject) {
+  const x = createPublicKey(privateKey).export({ format: 'jwk' }).x as string;
+  return { x, kid: hash('sha256', canonical({ ...curve, x }), 'base64url') };
+}
+
+/** The key that this process signs with: the given one, or else the ledger's own. Its public half is published. */
+export async function openSigningKey({ sql }: Ledger, given: KeyObject | null): Promise<SigningKey> {
+  if (given) {
+    const { kid, x } = publicHalf(given);
+    await sql`insert into intentd.signing_keys (kid, public_key) values (${kid}, ${x}) on conflict do nothing`;
+    // From now on a backup of the ledger holds nothing that can sign.
+    await sql`update intentd.signing_keys set private_key = null where private_key is not null`;
+    return { kid, privateKey: given };
+  }
+  for (;;) {
+    const [own] = await sql<{ kid: string; private_key: string }[]>`
+      select kid, private_key from intentd.signing_keys where private_key is not null`;
+    if (own) return { kid: own.kid, privateKey: createPrivateKey(own.private_key) };
+
+    // Of processes that start together one wins, and all read its key.
+    const { privateKey } = generateKeyPairSync('ed25519');
+    const { kid, x } = publicHalf(privateKey);
+    const pem = privateKey.export({ type: 'pkcs8', format: 'pem' }) as string;
+    await sql`
+      insert into intentd.signing_keys (kid, public_key, private_key) values (${kid}, ${x}, ${pem})
+      on conflict do nothing`;
+  }
+}
+
+/** As JWKs, newest first. */
+export async function readPublicKeys({ sql }: Ledger): Promise<object[]> {
+  const rows = await sql`select kid, public_key from intentd.signing_keys order by created_at desc`;
+  return rows.map(({ kid, public_key }) => ({ ...curve, x: public_key, kid, alg: 'EdDSA', use: 'sig' }));
+}
