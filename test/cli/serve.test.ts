@@ -25,16 +25,19 @@ test('serve refuses a principal that has no token', async () => {
   expect([code, stderr]).toEqual([1, expect.stringMatching(/infra\/intentd.yaml:\d+:\d+: .*token/)]);
 });
 
-test.skipIf(!hasPostgres)("a new token works by its hash, in an API process that has no connector's secret", async () => {
-  const { token, token_sha256 } = JSON.parse((await runCli(['token', 'bot', '--json'])).stdout);
-  expect(createHash('sha256').update(token).digest('hex')).toBe(token_sha256);
-  const principals = [{ id: 'bot', role: 'agent', token_sha256 }];
-  const stack = await createStack(workspaceOf([thing('a')], { principals, connectors: connectors() }));
-  onTestFinished(() => stack.close());
-  const api = await stack.start({ role: 'api', env: { SANDBOX_URL: undefined } });
-  expect((await clientFor(api.url, token).submit('things.a', { id: 'x', amount: 1 })).status).toBe(202);
+test.skipIf(!hasPostgres)(
+  "a new token works by its hash, in an API process that has no connector's secret",
+  async () => {
+    const { token, token_sha256 } = JSON.parse((await runCli(['token', 'bot', '--json'])).stdout);
+    expect(createHash('sha256').update(token).digest('hex')).toBe(token_sha256);
+    const principals = [{ id: 'bot', role: 'agent', token_sha256 }];
+    const stack = await createStack(workspaceOf([thing('a')], { principals, connectors: connectors() }));
+    onTestFinished(() => stack.close());
+    const api = await stack.start({ role: 'api', env: { SANDBOX_URL: undefined } });
+    expect((await clientFor(api.url, token).submit('things.a', { id: 'x', amount: 1 })).status).toBe(202);
 
-  const taken = stack.start({ env: { PORT: new URL(api.url).port } });
-  await expect(taken).rejects.toMatchObject({ exitCode: 1, message: expect.stringContaining('Cannot listen') });
-  expect(stack.sandbox.effects()).toEqual([]);
-});
+    const taken = stack.start({ env: { PORT: new URL(api.url).port } });
+    await expect(taken).rejects.toMatchObject({ exitCode: 1, message: expect.stringContaining('Cannot listen') });
+    expect(stack.sandbox.effects()).toEqual([]);
+  },
+);
