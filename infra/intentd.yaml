@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=editor/infra.json
 # Who may call, and what can be reached.
 
 # No tokens here: `intentd dev` makes one for each, under .intentd/tokens/.

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/policy.json
 # Each intent counts once, however often it is retried. Amounts are in cents.
 limits:
   - id: daily-spend

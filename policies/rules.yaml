@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/policy.json
 # An intent needs an `allow`, and no `deny`. Whatever is not listed here is denied.
 rules:
   - id: billing-may-charge

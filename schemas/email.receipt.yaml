@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/action.json
 action: email.receipt
 description: Mail the customer a receipt for an order that has been charged.
 

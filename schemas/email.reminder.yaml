@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/action.json
 action: email.reminder
 description: Remind a customer about an order. At most one reminder for an order goes out in three days.
 

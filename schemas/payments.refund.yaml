@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/action.json
 action: payments.refund
 description: Refund all or part of an order's charge, for one return.
 

@@ -5,6 +5,7 @@ import { registerApprove } from './commands/approve.ts';
 import { registerCancel } from './commands/cancel.ts';
 import { registerCheck } from './commands/check.ts';
 import { registerDev } from './commands/dev.ts';
+import { registerEditor } from './commands/editor.ts';
 import { registerErase } from './commands/erase.ts';
 import { registerImport } from './commands/import.ts';
 import { registerInit } from './commands/init.ts';
@@ -39,6 +40,7 @@ registerCheck(program);
 registerToken(program);
 registerImport(program);
 registerTypes(program);
+registerEditor(program);
 registerProbe(program);
 
 program.commandsGroup('Call a running service (INTENTD_URL, INTENTD_TOKEN):');

@@ -49,7 +49,7 @@ export function formatLoadError({ file, line, column, message }: LoadError): str
   return `${file}:${line}:${column}: ${message}`.replace(/\p{Cc}/gu, printable);
 }
 
-function inOrder(errors: readonly LoadError[]): LoadError[] {
+export function inOrder(errors: readonly LoadError[]): LoadError[] {
   const distinct = new Map(errors.map((error) => [formatLoadError(error), error]));
   return [...distinct.values()].sort((a, b) =>
     a.file === b.file ? a.line - b.line || a.column - b.column : a.file < b.file ? -1 : 1,

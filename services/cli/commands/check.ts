@@ -1,24 +1,67 @@
 import type { Command } from 'commander';
+import type { LoadError } from '../../contract/operations.ts';
+import type { Checked } from '../../workspace/check.ts';
+import type { TestResult } from '../../workspace/policy-tests/run.ts';
 import { Fault } from '../fault.ts';
-import { print, printJson, table } from '../output.ts';
+import { counted, fields, plain, print, printJson, table } from '../output.ts';
 
-async function check({ dir, json }: { dir: string; json?: boolean }): Promise<void> {
-  const { formatLoadError, loadWorkspace } = await import('../../workspace/load.ts');
-  const loaded = await loadWorkspace(dir, { env: {}, secrets: 'none' });
-  const [errors, warnings] = loaded.ok ? [[], loaded.warnings] : [loaded.errors, []];
-  const actions = loaded.ok
-    ? [...loaded.catalog.actions.values()].map(({ name, guarantee }) => ({ action: name, guarantee }))
-    : [];
-  if (json) printJson({ ok: loaded.ok, errors, warnings, actions });
-  else for (const finding of [...errors, ...warnings]) print(formatLoadError(finding));
-  if (!loaded.ok) throw new Fault('The workspace cannot be used.');
-  if (!json) print(table(['action', 'guarantee'], actions.map(Object.values)));
+interface Options {
+  dir: string;
+  strict?: boolean;
+  json?: boolean;
+}
+
+const located = ({ file, line, column, message }: LoadError): string => plain(`${file}:${line}:${column}: ${message}`);
+
+function describeFailure({ name, failures, actual }: TestResult): string {
+  const got = Object.entries(actual ?? {}).map(([member, value]) => {
+    return [`    ${member}`, Array.isArray(value) ? value.join(', ') : value || null] as const;
+  });
+  const lines = [`FAILED ${plain(name)}`, ...failures.map((failure) => `  ${located(failure)}`)];
+  return [...lines, ...(actual ? ['  It got:', fields(got)] : [])].join('\n');
+}
+
+function describe({ policy, errors, warnings, tests, untested, actions }: Checked): string {
+  const findings = [
+    ...errors.map(located),
+    ...warnings.map(({ lint, message, ...at }) =>
+      located({ ...at, message: `warning: ${message}${lint ? ` [${lint}]` : ''}` }),
+    ),
+  ].join('\n');
+  if (policy === null) return findings;
+
+  const failed = tests.filter(({ passed }) => !passed);
+  const rows = actions.map(({ action, guarantee, raise }) => [action, guarantee, raise]);
+  const summary = [
+    `Workspace ${policy.slice(0, 12)}: ${counted(actions.length, 'action')}, ${counted(warnings.length, 'warning')}.`,
+    tests.length > 0 && `${tests.length - failed.length} of ${counted(tests.length, 'policy test')} passed.`,
+    tests.length > 0 && untested.length > 0 && `No test's decision names ${untested.join(', ')}.`,
+  ];
+  const guarantees = table(['action', 'guarantee', 'to raise it'], rows);
+  return [guarantees, findings, ...failed.map(describeFailure), summary.filter(Boolean).join(' ')]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+async function check({ dir, strict, json }: Options): Promise<void> {
+  const { checkWorkspace } = await import('../../workspace/check.ts');
+  const checked = await checkWorkspace(dir);
+  const failed = checked.tests.filter(({ passed }) => !passed);
+  const faults = [
+    checked.errors.length > 0 && counted(checked.errors.length, 'error'),
+    failed.length > 0 && counted(failed.length, 'failed test'),
+    strict && checked.warnings.length > 0 && `${counted(checked.warnings.length, 'warning')} under --strict`,
+  ].filter(Boolean);
+  if (json) printJson({ ok: faults.length === 0, ...checked });
+  else print(describe(checked));
+  if (faults.length > 0) throw new Fault(`The check found ${faults.join(' and ')}.`);
 }
 
 export function registerCheck(program: Command): void {
   program
     .command('check')
-    .description("load the workspace and print each action's guarantee")
+    .description("load the workspace, run its policy tests and lints, and print each action's guarantee")
+    .option('--strict', 'fail on a warning too')
     .option('--json', 'print JSON')
     .action(check);
 }

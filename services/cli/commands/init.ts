@@ -26,6 +26,7 @@ async function init({ dir }: { dir: string }): Promise<void> {
   }
   try {
     await cp(starter, dir, { recursive: true, force: false });
+    await (await import('../editor-schemas.ts')).writeEditorSchemas(dir);
     await ignoreDataFolder(dir);
   } catch (error) {
     throw new Fault(`Cannot write the workspace: ${(error as Error).message}`);

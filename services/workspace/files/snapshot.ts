@@ -6,7 +6,7 @@ import { digestOf, sha256 } from '../digest.ts';
 import { decodeText } from './text.ts';
 
 /** Room for tens of thousands of rules, and still parsed in seconds. */
-const fileBytesMax = 4 * 1024 * 1024;
+export const fileBytesMax = 4 * 1024 * 1024;
 /** Some file systems keep times this coarsely, so a younger file can change and keep its stamp. */
 const stampGrainMs = 2500;
 

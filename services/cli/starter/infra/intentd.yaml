@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=editor/infra.json
 # Who may call. `intentd dev` makes a token for each under .intentd/tokens/.
 # For `intentd serve`, run `intentd token <id>` and add the token_sha256 that it prints.
 principals:

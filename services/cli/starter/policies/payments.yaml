@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/policy.json
 # An intent passes when some rule allows it and none denies it.
 rules:
   - id: agent-may-charge

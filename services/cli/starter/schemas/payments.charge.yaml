@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../infra/editor/action.json
 action: payments.charge
 description: Charge the customer's saved card for one order.
 params:

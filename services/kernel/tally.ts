@@ -1,0 +1,63 @@
+import type { Status } from '../contract/receipt.ts';
+import { endedWithNoEffect } from './lifecycle.ts';
+import type { Share, Usage } from './limits.ts';
+
+interface Release {
+  at: number;
+  bucket: string;
+  amount: bigint;
+}
+
+/** The ledger's buckets in memory, for policy tests and backtests. Time only moves forward. */
+export class Tally {
+  readonly #used = new Map<string, bigint>();
+  /** A binary heap, earliest first. */
+  readonly #releases: Release[] = [];
+
+  /** An intent counts while it is not final, and for the window after it succeeded. */
+  take(shares: readonly Share[], { status, finishedAt }: { status: Status; finishedAt: number | null }): void {
+    for (const { bucket, amount, limit } of shares) {
+      this.#add(bucket, amount);
+      const keptMs = endedWithNoEffect(status) ? 0 : limit.windowMs;
+      if (finishedAt !== null && keptMs !== null) this.#push({ at: finishedAt + keptMs, bucket, amount });
+    }
+  }
+
+  usage(bucket: string, now: number): Usage {
+    for (let first = this.#releases[0]; first && first.at <= now; first = this.#releases[0]) {
+      this.#add(first.bucket, -first.amount);
+      this.#dropFirst();
+    }
+    return { used: this.#used.get(bucket) ?? 0n, moreAt: null };
+  }
+
+  #add(bucket: string, amount: bigint): void {
+    const used = (this.#used.get(bucket) ?? 0n) + amount;
+    if (used === 0n) this.#used.delete(bucket);
+    else this.#used.set(bucket, used);
+  }
+
+  #push(release: Release): void {
+    const heap = this.#releases;
+    let at = heap.length;
+    for (let above = heap[(at - 1) >> 1]; above && above.at > release.at; above = heap[(at - 1) >> 1]) {
+      heap[at] = above;
+      at = (at - 1) >> 1;
+    }
+    heap[at] = release;
+  }
+
+  #dropFirst(): void {
+    const heap = this.#releases;
+    const last = heap.pop();
+    if (!last || heap.length === 0) return;
+    const timeAt = (index: number) => heap[index]?.at ?? Number.POSITIVE_INFINITY;
+    for (let at = 0; ; ) {
+      const below = timeAt(2 * at + 1) <= timeAt(2 * at + 2) ? 2 * at + 1 : 2 * at + 2;
+      const isHome = timeAt(below) >= last.at;
+      heap[at] = isHome ? last : (heap[below] as Release);
+      if (isHome) return;
+      at = below;
+    }
+  }
+}

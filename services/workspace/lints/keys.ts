@@ -1,0 +1,60 @@
+import type { ActionFile } from '../../contract/files/action.ts';
+import type { Declaration } from '../actions/declaration.ts';
+import { anyShape, type Shape } from '../cel/shape.ts';
+import { type Lint, type LintName, lintAt } from './lint.ts';
+
+// Names are matched in snake case.
+const proseName =
+  /(^|_)(body|comment|content|description|html|memo|message|notes?|prompt|reason|subject|summary|text|title)$/;
+const clockName =
+  /^(now|ts|timestamp|current_(time|date_?time|timestamp)|(created|generated|requested|sent|submitted|updated)_at)$/;
+/** A time that the business chose, which a retry would repeat. */
+const appointedName = /(^|_)(starts?|ends?|from|to|until|due|slot|period|scheduled?|begins?|departs?|departure)(_|$)/;
+const inventedName =
+  /^(uuid|guid|nonce|(idempotency|dedupe?|deduplication|unique|random|client)_(key|token)|(idempotency|dedupe?|unique|random|request|client_request|correlation|trace|span|run|attempt|call|tool_call|tool_use)_(id|uuid))$/;
+
+/** No id is this long. */
+const proseLengthMin = 500;
+
+const advice = 'so a retry could get a new key and take effect again. Key on a business id, such as an order id.';
+
+function troubleWith(path: string, { type, schemas }: Shape): [LintName, string] | null {
+  const name = (path.split('.').at(-1) ?? '').replace(/(?<=[a-z\d])(?=[A-Z])|-/g, '_').toLowerCase();
+  const has = (keyword: string) => schemas.some((schema) => schema[keyword] !== undefined);
+  if (has('enum') || has('const')) return null;
+  if (inventedName.test(name)) return ['key-invented-id', 'looks like an id that a model makes up'];
+  const isTime = schemas.some(({ format }) => format === 'date-time');
+  if (clockName.test(name) || (isTime && !appointedName.test(name))) {
+    return ['key-timestamp', 'looks like the time of the request'];
+  }
+  if (type !== 'string' || has('pattern') || has('format')) return null;
+  const isLong =
+    schemas.some(({ maxLength }) => Number(maxLength) >= proseLengthMin) && !/(id|url|uri|path)$/.test(name);
+  return proseName.test(name) || isLong ? ['key-free-text', 'looks like free text, which a model rewords'] : null;
+}
+
+/** Setting or deleting the same thing once more does no harm. */
+const creates = ({ execute }: ActionFile): boolean =>
+  !execute.idempotent && (execute.request?.method ?? 'POST') === 'POST';
+
+export function lintKey({ entry, place, shape }: Declaration): Lint[] {
+  if (!creates(entry)) return [];
+  const { key, cosmetic, action } = entry;
+  const paths = key === 'all' ? [...shape.fields.keys()].filter((name) => !cosmetic.includes(name)) : key;
+  const lints = paths.flatMap((path, index) => {
+    const field = path.split('.').reduce((outer, name) => outer.fields.get(name) ?? anyShape, shape);
+    const trouble = troubleWith(path, field);
+    if (!trouble) return [];
+    const at = key === 'all' ? place.at('key') : place.at('key', index);
+    return lintAt(at, trouble[0], `The key field "${path}" ${trouble[1]}, ${advice}`);
+  });
+  if (key === 'all') {
+    const message = `${action} creates something, and under "key: all" any other value makes another intent, ${advice}`;
+    lints.push(...lintAt(place.at('key'), 'key-all', message));
+  }
+  if (entry.scope === 'flow') {
+    const message = `${action} creates something, and an agent that starts over in a new flow would create it again. Use "scope: tenant".`;
+    lints.push(...lintAt(place.at('scope'), 'scope-flow', message));
+  }
+  return lints;
+}

@@ -1,0 +1,17 @@
+import type { LoadError } from '../../contract/operations.ts';
+import type { Place } from '../files/place.ts';
+
+export type LintName =
+  'key-free-text' | 'key-timestamp' | 'key-invented-id' | 'key-all' | 'scope-flow' | 'optional-field' | 'never-allowed';
+
+export type Lint = LoadError & { lint: LintName };
+
+/** Nothing, if a comment `# lint-ignore: <name>` stands on the line of the value's key, or alone on the line above. */
+export function lintAt(place: Place, lint: LintName, message: string, offset = 0): Lint[] {
+  const { text, lines } = place.document;
+  const { line } = place.position('name');
+  const lineAt = (number: number) => text.slice(lines.lineStarts[number - 1], lines.lineStarts[number]);
+  const above = line > 1 && /^\s*#/.test(lineAt(line - 1)) ? lineAt(line - 1) : '';
+  const ignored = [above, lineAt(line)].flatMap((each) => /#\s*lint-ignore:(.*)/.exec(each)?.[1]?.split(/[^\w-]+/));
+  return ignored.includes(lint) ? [] : [{ ...place.position(offset), lint, message }];
+}

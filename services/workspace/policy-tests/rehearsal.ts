@@ -1,0 +1,63 @@
+import type { EarlierIntent, TestIntent } from '../../contract/files/policy-test.ts';
+import type { Admission, NewIntent } from '../../kernel/admit.ts';
+import { type Answer, admitAll, type BatchFacts, roomWanted } from '../../kernel/batch.ts';
+import type { Catalog, Principal } from '../../kernel/catalog.ts';
+import { emptyHistory, type History } from '../../kernel/history.ts';
+import { isFinal } from '../../kernel/lifecycle.ts';
+import type { IntentRecord } from '../../kernel/record.ts';
+import { prepareSubmission } from '../../kernel/submission.ts';
+import { Tally } from '../../kernel/tally.ts';
+
+const salt = 'rehearsal';
+
+/** A ledger in memory. Every decision is the kernel's: this only keeps the facts. */
+export class Rehearsal {
+  readonly #catalog: Catalog;
+  readonly #histories = new Map<string, History>();
+  readonly #tally = new Tally();
+
+  constructor(catalog: Catalog) {
+    this.#catalog = catalog;
+  }
+
+  submit({ agent, ...request }: TestIntent, id: string, now: number): Admission {
+    const catalog = this.#catalog;
+    const principal = catalog.principals.get(agent) as Principal;
+    const prepared = prepareSubmission(request, { catalog, principal, salt, now });
+    if (!prepared.ok) return { is: 'refused', problem: prepared.problem };
+
+    const facts: BatchFacts = {
+      ledgerId: salt,
+      salt,
+      now,
+      newId: () => id,
+      generation: () => 0,
+      histories: this.#histories,
+      bindings: new Map(),
+      usages: new Map(),
+    };
+    // Which buckets matter is known only after deciding.
+    const buckets = [...roomWanted(admitAll([prepared.submission], facts)).keys()];
+    const usages = new Map(buckets.map((bucket) => [bucket, this.#tally.usage(bucket, now)]));
+    return (admitAll([prepared.submission], { ...facts, usages }).answers[0] as Answer).admission;
+  }
+
+  /** Records an intent, and what became of it at once. One that was held and went on was approved. */
+  record({ record: { intent, state, ...rest }, asks, problem }: NewIntent, { status, result }: EarlierIntent): void {
+    const isApproved = !['held', 'rejected', 'canceled', 'expired'].includes(status);
+    const reviews = intent.decision.reviews?.map((review) => ({ ...review, approved_by: 'a reviewer' }));
+    const decision = isApproved && reviews ? { ...intent.decision, reviews } : null;
+    const finishedAt = isFinal(status) ? intent.createdAt : null;
+    const record: IntentRecord = {
+      ...rest,
+      intent,
+      state: { ...state, status, decision, finishedAt, result: result ?? null },
+    };
+    const { intents, denials } = this.#histories.get(intent.key) ?? emptyHistory;
+    this.#histories.set(
+      intent.key,
+      problem ? { intents, denials: [record, ...denials] } : { intents: [record, ...intents], denials },
+    );
+    if (!problem) this.#tally.take(asks, record.state);
+  }
+}
