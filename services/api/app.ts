@@ -6,6 +6,7 @@ import { problemOf } from './route.ts';
 import { discoveryRoutes } from './routes/discovery.ts';
 import { erasureRoutes } from './routes/erasure.ts';
 import { intentRoutes } from './routes/intents.ts';
+import { metricsRoutes } from './routes/metrics.ts';
 import { pauseRoutes } from './routes/pauses.ts';
 import { proofRoutes } from './routes/proofs.ts';
 import { receiptRoutes } from './routes/receipts.ts';
@@ -18,6 +19,7 @@ export function createBaseApp(vitals: Vitals): App {
   app.onError((error) => refuse(problemOf(vitals, error)));
   app.notFound(({ req }) => refuse(problem('not_found', `There is no route ${req.method} ${req.path.slice(0, 200)}.`)));
   healthRoutes(app, vitals);
+  metricsRoutes(app, vitals);
   return app;
 }
 

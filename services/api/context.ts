@@ -9,6 +9,7 @@ import type { DuplicateRecorder } from '../ledger/duplicates.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { SigningKey } from '../ledger/signing-keys.ts';
 import type { Waiters } from '../ledger/waiters.ts';
+import type { Tally } from './metrics/tally.ts';
 
 /** What every role can say about itself. */
 export interface Vitals {
@@ -17,6 +18,8 @@ export interface Vitals {
   catalog(): Catalog;
   status(): Pick<ServiceStatus, 'policy' | 'loaded_at' | 'load_error' | 'version' | 'storage'>;
   isDraining(): boolean;
+  queueIsReachable(): boolean;
+  tally: Tally;
 }
 
 /** What the routes work with. */

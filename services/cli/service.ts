@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createApp, createBaseApp } from '../api/app.ts';
 import type { Api, Vitals } from '../api/context.ts';
+import { Tally } from '../api/metrics/tally.ts';
 import { listen } from '../api/server.ts';
 import { causeOf, type Log } from '../contract/log.ts';
 import { Executor } from '../executor/executor.ts';
@@ -96,6 +97,8 @@ async function assemble(
   const vitals: Vitals = {
     ledger,
     catalog,
+    tally: new Tally(ledger),
+    queueIsReachable: () => queue.reachable(),
     isDraining: () => closing !== null,
     status: () => ({
       policy: workspace.catalog.hash,

@@ -12,6 +12,7 @@ import type { Consumer, Queue } from '../queue/queue.ts';
 import { Books } from './books.ts';
 import { Handoff } from './handoff.ts';
 import { Lane } from './lane.ts';
+import { Notifier } from './notifier.ts';
 import { Providers } from './providers.ts';
 import { Runner } from './runner.ts';
 import { sweeper, sweepMs } from './sweep.ts';
@@ -33,6 +34,7 @@ export class Executor {
   private readonly providers;
   private readonly runner;
   private readonly handoff;
+  private readonly notifier;
 
   constructor(
     private readonly ledger: Ledger,
@@ -45,6 +47,7 @@ export class Executor {
     this.providers = new Providers(ledger, stopping);
     this.runner = new Runner({ ledger, queue, stopping, books: this.books, providers: this.providers });
     this.handoff = new Handoff(ledger);
+    this.notifier = new Notifier(ledger, catalog);
     ledger.news.on('change', (change) => this.stopFollowers(change));
   }
 
@@ -57,6 +60,7 @@ export class Executor {
   adopt(catalog: Catalog): void {
     const { ledger, queue } = this;
     this.providers.adopt(catalog);
+    this.notifier.adopt(catalog);
     for (const name of catalog.connectors.keys()) {
       const take = (ids: string[]) => this.lane(name).take(ids);
       if (!this.consumers.has(name)) this.consumers.set(name, queue.consume(name, take));
@@ -107,7 +111,7 @@ export class Executor {
   async close(deadlineMs: number): Promise<void> {
     this.stop.abort();
     const consumers = [...this.consumers.values()].map((consumer) => consumer.close());
-    const quiet = Promise.all([...consumers, ...this.loops.map((loop) => loop.stop())]);
+    const quiet = Promise.all([...consumers, this.notifier.close(), ...this.loops.map((loop) => loop.stop())]);
     const drained = quiet.then(() => Promise.all([...this.lanes.values()].map((lane) => lane.downTo(0))));
     await Promise.race([drained, sleep(deadlineMs, undefined, { ref: false })]);
 

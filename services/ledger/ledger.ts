@@ -14,6 +14,7 @@ export interface LocalNews {
   /** Every answer of admission but a dry run's: new intents, replays and refusals. */
   admission: [Admission, Submission];
   change: [Change];
+  notices: [outcome: 'delivered' | 'failed' | 'dropped', count: number];
 }
 
 export interface Ledger {

@@ -73,7 +73,8 @@ export function compileSnapshot(
 
   const [infra] = parseFolder('infra');
   if (infra) conform(InfraFile, infra);
-  const principals = infra && compilePrincipals(infra.at('principals'), envFor('principals'), tokenFor);
+  const principals =
+    infra && compilePrincipals(infra.at('principals'), envFor('principals'), envFor('connectors'), tokenFor);
   const connectors = compileConnectors(infra?.at('connectors'), snapshot.dir, envFor('connectors'));
   const notify = infra ? compileNotify(infra.at('notify'), envFor('connectors')) : [];
 

@@ -1,6 +1,6 @@
 import { Optional } from '@marcbachmann/cel-js';
 import type { Json } from '../../contract/json.ts';
-import type { Scope } from '../../kernel/catalog.ts';
+import type { Needs, Scope } from '../../kernel/catalog.ts';
 import { anyShape, type Shape } from './shape.ts';
 
 /**
@@ -15,6 +15,20 @@ function toCel(value: Json, shape: Shape): unknown {
   const members = new Map<string, unknown>();
   for (const name of Object.keys(value)) members.set(name, toCel(value[name] as Json, shape.fields.get(name) ?? rest));
   return members;
+}
+
+/** Any look into an erased prerequisite fails, `has()` included: what is gone must not read as absent. */
+function needsToCel(needs: Needs, shape: Shape): unknown {
+  const converted = toCel(needs, shape) as Map<string, unknown>;
+  for (const [name, { params }] of Object.entries(needs)) {
+    if (params !== null) continue;
+    const refuse = () => {
+      throw new Error(`the content of needs.${name} has been erased`);
+    };
+    const reads = { get: refuse, has: refuse, keys: refuse, entries: refuse, [Symbol.iterator]: refuse };
+    converted.set(name, Object.assign(new Map(), reads));
+  }
+  return converted;
 }
 
 /** Undefined for an empty optional. Throws on a value that JSON cannot hold. */
@@ -76,7 +90,7 @@ export class Bindings {
   }
 
   get needs() {
-    this.#needs ??= toCel(this.#scope.needs, this.#shapes?.needs ?? anyShape);
+    this.#needs ??= needsToCel(this.#scope.needs, this.#shapes?.needs ?? anyShape);
     return this.#needs;
   }
 

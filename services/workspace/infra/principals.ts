@@ -14,6 +14,15 @@ export interface Principals {
 
 type TokenFor = (principalId: string) => string;
 
+/**
+ * The executor needs no principal's secret, but it serves /metrics. So it takes the token of one who may read those
+ * if it was given the variables.
+ */
+function offeredTo({ role, token = '' }: PrincipalEntry, env: Env | null): Env | null {
+  const names = [...token.matchAll(/\benv\.(\w+)/g)].map(([, name]) => name as string);
+  return role !== 'agent' && names.length > 0 && names.every((name) => env?.[name]) ? env : null;
+}
+
 function digestsOf(entry: PrincipalEntry, place: Place, env: Env | null, tokenFor?: TokenFor): [string, Place][] {
   const written = [entry.token_sha256 ?? []].flat();
   const digests = written.map((digest, index): [string, Place] => [
@@ -35,8 +44,8 @@ function digestsOf(entry: PrincipalEntry, place: Place, env: Env | null, tokenFo
   return digests;
 }
 
-/** `env` is null in a role that checks no tokens. */
-export function compilePrincipals(list: Place, env: Env | null, tokenFor?: TokenFor): Principals {
+/** `env` is null in a role that must start without the tokens. Such a role may have an `offered` one. */
+export function compilePrincipals(list: Place, env: Env | null, offered: Env | null, tokenFor?: TokenFor): Principals {
   const entries = soundEntries(PrincipalEntry, list);
   const byId = new Map<string, Principal>();
   const byToken = new Map<string, Principal>();
@@ -53,7 +62,7 @@ export function compilePrincipals(list: Place, env: Env | null, tokenFor?: Token
       continue;
     }
     byId.set(id, principal);
-    for (const [digest, at] of digestsOf(entry, place, env, tokenFor)) {
+    for (const [digest, at] of digestsOf(entry, place, env ?? offeredTo(entry, offered), tokenFor)) {
       const holder = byToken.get(digest) ?? principal;
       if (holder !== principal) at.error(`"${id}" has the same token as "${holder.id}". Each needs its own.`);
       else if (digest === sha256('')) at.error('This is the SHA-256 of an empty token.');

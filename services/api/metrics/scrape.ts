@@ -1,0 +1,115 @@
+import { AggregatorRegistry } from 'prom-client';
+import { Status } from '../../contract/receipt.ts';
+import { isUnderWay } from '../../kernel/lifecycle.ts';
+import { readBacklog } from '../../ledger/backlog.ts';
+import { readUndelivered } from '../../ledger/notices.ts';
+import { isOutage } from '../../ledger/outage.ts';
+import type { Vitals } from '../context.ts';
+import { ActionTally, bucketSeconds, type Counts, type Durations } from './tally.ts';
+
+type Labels = Record<string, string | number>;
+type Sample = { value: number; labels: Labels; metricName?: string };
+type Family = { name: string; type: string; help: string; aggregator: 'sum'; values: Sample[] };
+
+const family = (type: string) => (name: string, help: string, values: Sample[] | number) => ({
+  name: `intentd_${name}`,
+  type,
+  help,
+  aggregator: 'sum' as const,
+  values: typeof values === 'number' ? [{ value: values, labels: {} }] : values,
+});
+const counter = family('counter');
+const gauge = family('gauge');
+
+/** A series that starts at 0 lets `increase()` see its first event. */
+const zeros = (labels: readonly string[]): Counts => Object.fromEntries(labels.map((label) => [label, 0]));
+const noOutcomes = zeros(Status.options.filter((status) => !isUnderWay(status)));
+const noDuplicates = zeros(['replayed', 'conflict']);
+const noSends = zeros(['succeeded', 'pending', 'failed', 'retry', 'uncertain']);
+
+const by = (label: string, counts: Counts, labels: Labels = {}): Sample[] =>
+  Object.entries(counts).map(([name, value]) => ({ value, labels: { ...labels, [label]: name } }));
+
+function histogram(name: string, help: string, { counts, sum }: Durations, labels: Labels): Family {
+  let total = 0;
+  const values: Sample[] = counts.map((count, at) => {
+    total += count;
+    return {
+      metricName: `intentd_${name}_bucket`,
+      value: total,
+      labels: { le: bucketSeconds[at] ?? '+Inf', ...labels },
+    };
+  });
+  values.push({ metricName: `intentd_${name}_sum`, value: sum, labels });
+  values.push({ metricName: `intentd_${name}_count`, value: total, labels });
+  return family('histogram')(name, help, total > 0 ? values : []);
+}
+
+function ofAction(action: string, tally: ActionTally): Family[] {
+  const labels = { action };
+  const outcomes = by('outcome', { ...noOutcomes, ...tally.outcomes }, labels);
+  const duplicates = by('kind', { ...noDuplicates, ...tally.duplicates }, labels);
+  const sends = by('outcome', { ...noSends, ...tally.sends }, labels);
+  return [
+    counter('admitted_total', 'New intents that were accepted.', [{ value: tally.admitted, labels }]),
+    counter('intents_total', 'Intents that became final, held or unknown.', outcomes),
+    counter('duplicates_total', 'Requests that were stopped from taking effect again.', duplicates),
+    counter('refusals_total', 'Other refusals by admission.', by('code', tally.refusals, labels)),
+    counter('sends_total', 'Attempts to have a provider take effect.', sends),
+    counter('overturned_total', 'Final receipts that a late success changed.', [{ value: tally.overturned, labels }]),
+    histogram('intent_duration_seconds', 'From admission to a final status.', tally.intentSeconds, labels),
+    histogram('send_duration_seconds', "From a send's claim to its outcome.", tally.sendSeconds, labels),
+  ];
+}
+
+function ofProcess({ status, tally, queueIsReachable }: Vitals): Family[] {
+  const { version, storage, load_error } = status();
+  const cpu = process.cpuUsage();
+  return [
+    gauge('build_info', 'Always 1.', [{ value: 1, labels: { version, storage } }]),
+    gauge('workspace_load_error', '1 while the last edit of the workspace stands refused.', load_error ? 1 : 0),
+    gauge('queue_up', '1 while this process reaches the queue.', Number(queueIsReachable())),
+    counter('notices_total', 'Tries to deliver a notice, and notices given up on.', by('outcome', tally.notices)),
+    counter('process_cpu_seconds_total', 'User and system time.', (cpu.user + cpu.system) / 1e6),
+    gauge('process_resident_memory_bytes', 'Resident memory.', process.memoryUsage.rss()),
+  ];
+}
+
+async function ofLedger({ ledger, catalog }: Vitals, tenant: string | null): Promise<Family[]> {
+  const up = (value: number) => gauge('ledger_up', '1 if this scrape could read the ledger.', value);
+  try {
+    const { overdue_seconds, ...statuses } = await readBacklog(ledger, tenant);
+    const families = [
+      up(1),
+      gauge('backlog', 'Intents in the ledger that are not final.', by('status', statuses)),
+      gauge('backlog_overdue_seconds', 'How long the intent that has been due longest has waited.', overdue_seconds),
+    ];
+    if (tenant !== null) return families;
+
+    const targets = catalog().notify.map(({ id }) => id);
+    const { count, oldest_seconds } = await readUndelivered(ledger, targets);
+    return [
+      ...families,
+      gauge('notices_undelivered', 'Notices in the ledger that no target has taken yet.', count),
+      gauge('notices_oldest_seconds', 'The age of the oldest of them.', oldest_seconds),
+    ];
+  } catch (error) {
+    // The rest matters most just when the ledger is down.
+    if (!isOutage(error)) throw error;
+    return [up(0)];
+  }
+}
+
+/** The sum over all tenants, or one tenant's own part and nothing that others have a share in. */
+export async function scrape(vitals: Vitals, tenant: string | null): Promise<{ text: string; contentType: string }> {
+  const idle = new ActionTally();
+  const parts = [await ofLedger(vitals, tenant)];
+  if (tenant === null) parts.push(ofProcess(vitals));
+  for (const action of vitals.catalog().actions.keys()) parts.push(ofAction(action, idle));
+  for (const [owner, actions] of vitals.tally.tenants) {
+    if (tenant !== null && owner !== tenant) continue;
+    for (const [action, tally] of actions) parts.push(ofAction(action, tally));
+  }
+  const registry = AggregatorRegistry.aggregate(parts);
+  return { text: await registry.metrics(), contentType: registry.contentType };
+}
