@@ -139,7 +139,7 @@ export class Runner {
     const { action, scope, request } = step;
     const { connector: spec, idempotent } = action.execution;
     // The call's deadline is taken first, so a freeze between these two lines can only make the check stricter.
-    const call = { ...callFor(claimed, action), unprotected: spec.keyWindowMs === null && !idempotent };
+    const call = { unprotected: spec.keyWindowMs === null && !idempotent, ...callFor(claimed, action) };
     const recordedDeadline = claimed.state.progress.open?.deadline ?? 0;
     if (this.parts.ledger.clock.now() + spec.timeoutMs > recordedDeadline) return unsent('its claim took too long');
 

@@ -107,7 +107,7 @@ function open(submission: Submission, opening: Opening, facts: AdmissionFacts): 
   if (usable && missing) return refuse(refusal.prerequisiteMissing(missing));
 
   const ref = refOf(facts.ledgerId, key, opening.place, facts.generation(action.keySpace));
-  const scope = { ...scopeFor(submission, needs, now), ref };
+  const scope = scopeFor(submission, needs, now, ref);
   const judgement = judge(action, scope, opening, { policy: catalog.hash, salt, usage: facts.usage });
   if (!judgement.denial) {
     const errors = unsendable(action, scope, submission.expiresAt);
@@ -123,8 +123,8 @@ function open(submission: Submission, opening: Opening, facts: AdmissionFacts): 
   return admission;
 }
 
-function scopeFor({ params, action, agent, flow }: Submission, needs: Needs, now: number): Scope {
-  return { params, action: action.name, agent, flow, now, needs };
+function scopeFor({ params, action, agent, flow }: Submission, needs: Needs, now: number, ref?: string): Scope {
+  return { params, action: action.name, agent, flow, now, needs, ref };
 }
 
 function meetNeeds(submission: Submission, facts: AdmissionFacts) {

@@ -22,6 +22,7 @@ export interface Claim {
 /** The attempt, to be committed before a byte leaves. */
 export function claim(record: IntentRecord, { action, request, token, vetting }: Claim, now: number): Change {
   const { attempts, progress } = record.state;
+  if (progress.open) throw new Error('A send is under way already.');
   const { connector, idempotent } = action.execution;
 
   let deadline = now + connector.timeoutMs + commitAllowanceMs;
@@ -34,11 +35,7 @@ export function claim(record: IntentRecord, { action, request, token, vetting }:
     dueAt: deadline + leaseMarginMs,
     request,
     attempts: withAttempts(attempts, ...vetting, send),
-    progress: {
-      ...progress,
-      firstSentAt: progress.firstSentAt ?? now,
-      open: { token, deadline, target: connector.target, keyWindowMs },
-    },
+    progress: { firstSentAt: now, open: { token, deadline, target: connector.target, keyWindowMs }, ...progress },
   };
   const events = vetting.map((attempt) => attemptEvent(attempt));
   return advance(record, now, patch, events);

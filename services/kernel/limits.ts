@@ -64,7 +64,7 @@ export function asksOf(limits: readonly Limit[], scope: Scope, salt: string): As
     const max = limit.max(scope);
     if (!max.ok) return { ok: false, limit, error: max.error };
     if (!Number.isFinite(max.value)) return { ok: false, limit, error: 'its max is no number' };
-    asks.push({ ...share.value, max: toAmount(max.value) });
+    asks.push({ max: toAmount(max.value), ...share.value });
   }
   return { ok: true, asks };
 }

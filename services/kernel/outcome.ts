@@ -16,7 +16,7 @@ const unrecordedHeader = /cookie|authenticat|authoriz|token|secret|api-?key/;
 export function readReply(action: Action, scope: Scope, reply: Reply): Outcome {
   const { overrides, lookup, result, connector } = action.execution;
   const { response } = reply;
-  const seen = { ...scope, response };
+  const seen = { response, ...scope };
   let { outcome, detail } = reply;
 
   if (response) {
@@ -30,7 +30,13 @@ export function readReply(action: Action, scope: Scope, reply: Reply): Outcome {
     }
   }
 
-  const read: Outcome = { ...reply, outcome, detail: cleanText(detail, detailLengthMax, connector.secrets) };
+  const read: Outcome = {
+    result: null,
+    response,
+    ...reply,
+    outcome,
+    detail: cleanText(detail, detailLengthMax, connector.secrets),
+  };
   read.response = response && outcome !== 'succeeded' ? evidence(response, action) : undefined;
   if (outcome === 'succeeded') {
     const kept = keep(result, seen, action);

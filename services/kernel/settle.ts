@@ -49,7 +49,7 @@ function closeSend(
 ): Change {
   const { now } = moment;
   const { open: _closed, ...before } = record.state.progress;
-  const progress = { ...before, lost, tries: (before.tries ?? 0) + (outcome.unsent ? 0 : 1), lookups: 0 };
+  const progress = Object.assign(before, { lost, tries: (before.tries ?? 0) + (outcome.unsent ? 0 : 1), lookups: 0 });
   const { attempts, events } = finishOpenAttempt(record, outcome, now);
   const { doubt, pending } = progress;
 

@@ -105,7 +105,7 @@ function prerequisitesRead({ intents }: Batch): string[] {
 function toRow({ record: { intent, state }, about }: NewIntent) {
   const { status, dueAt, finishedAt, error } = state;
   const [first, ...more] = about.map(aboutNumber);
-  return { ...intent, status, dueAt, finishedAt, error, about: first, aboutMore: more.length > 0 ? more : undefined };
+  return { status, dueAt, finishedAt, error, about: first, aboutMore: more.length > 0 ? more : undefined, ...intent };
 }
 
 /** An `about` digest as the text of a bigint. */
