@@ -8,6 +8,7 @@ import { erasureRoutes } from './routes/erasure.ts';
 import { intentRoutes } from './routes/intents.ts';
 import { metricsRoutes } from './routes/metrics.ts';
 import { pauseRoutes } from './routes/pauses.ts';
+import { planRoutes } from './routes/plans.ts';
 import { proofRoutes } from './routes/proofs.ts';
 import { receiptRoutes } from './routes/receipts.ts';
 import { healthRoutes, statusRoutes } from './routes/status.ts';
@@ -30,6 +31,7 @@ export function createApp(api: Api): App {
   verdictRoutes(app, api);
   proofRoutes(app, api);
   erasureRoutes(app, api);
+  planRoutes(app, api);
   pauseRoutes(app, api);
   statusRoutes(app, api);
   discoveryRoutes(app, api);

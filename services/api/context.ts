@@ -7,6 +7,7 @@ import type { Admit } from '../ledger/admit.ts';
 import type { WriteChange } from '../ledger/change.ts';
 import type { DuplicateRecorder } from '../ledger/duplicates.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import type { PlanRunner } from '../ledger/plans/runner.ts';
 import type { SigningKey } from '../ledger/signing-keys.ts';
 import type { Waiters } from '../ledger/waiters.ts';
 import type { Tally } from './metrics/tally.ts';
@@ -28,6 +29,7 @@ export interface Api extends Vitals {
   read(id: string): Promise<IntentRecord | undefined>;
   write: WriteChange;
   waiters: Waiters;
+  plans: PlanRunner;
   duplicates: DuplicateRecorder;
   signingKey: SigningKey;
 }

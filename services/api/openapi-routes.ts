@@ -10,7 +10,7 @@ import {
   ResolveRequest,
   ServiceStatus,
 } from '../contract/operations.ts';
-import { Plan, PlanList, PlanRequest, SubmittedPlan } from '../contract/plan.ts';
+import { Plan, PlanFilter, PlanList, PlanRequest, SubmittedPlan } from '../contract/plan.ts';
 import type { ProblemCode } from '../contract/problem.ts';
 import { Receipt, ReceiptFilter, ReceiptPage, SubmittedReceipt, Trail } from '../contract/receipt.ts';
 
@@ -157,8 +157,8 @@ export const describedRoutes: readonly DescribedRoute[] = [
     id: 'listPlans',
     route: 'GET /v1/plans',
     tag: 'plans',
-    summary: 'Find the plans under a key.',
-    query: PlanRequest.pick({ key: true }),
+    summary: 'List plans, newest first. An agent lists its own.',
+    query: PlanFilter,
     replies: gives(PlanList, 'The plans.'),
   },
   {

@@ -12,6 +12,7 @@ import { changeWriter } from '../ledger/change.ts';
 import { DatabaseOpenError, isOutage } from '../ledger/database.ts';
 import { DuplicateRecorder } from '../ledger/duplicates.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
+import { PlanRunner } from '../ledger/plans/runner.ts';
 import { recordReader } from '../ledger/records.ts';
 import { openSigningKey } from '../ledger/signing-keys.ts';
 import { Waiters } from '../ledger/waiters.ts';
@@ -117,11 +118,13 @@ async function assemble(
     throw new Fault(`Cannot listen on ${host}:${port} (${causeOf(error)}). Set PORT or HOST to another.`);
   });
   workspace.start(dir, loadOptions);
+  await api?.plans.start();
   log.info({ url: server.url, role, storage: storage.mode, policy: first.hash, version }, 'Serving');
 
   async function close(): Promise<void> {
     workspace.close();
     api?.waiters.close();
+    api?.plans.close();
     await Promise.all([server.close(drainMs), executor?.close(drainMs)]);
     await Promise.race([api?.duplicates.close(), sleep(1000, undefined, { ref: false })]);
     ledger.clock.close();
@@ -134,10 +137,12 @@ async function openApi(vitals: Vitals, settings: Settings): Promise<Api> {
   const { ledger } = vitals;
   const waiters = new Waiters(ledger);
   await waiters.listen();
+  const admit = admitter(ledger);
   return {
     ...vitals,
     waiters,
-    admit: admitter(ledger),
+    admit,
+    plans: new PlanRunner(ledger, admit, vitals.catalog),
     read: recordReader(ledger),
     write: changeWriter(ledger, 'api'),
     duplicates: new DuplicateRecorder(ledger),

@@ -1,6 +1,6 @@
 import type { DryRun, IntentRequest } from '../contract/intent.ts';
 import type { ActionList } from '../contract/operations.ts';
-import type { Plan, PlanList, PlanRequest, SubmittedPlan } from '../contract/plan.ts';
+import type { Plan, PlanFilter, PlanList, PlanRequest, SubmittedPlan } from '../contract/plan.ts';
 import type { Receipt, ReceiptFilter, ReceiptPage, SubmittedReceipt, Trail } from '../contract/receipt.ts';
 import type { Reply } from './reply.ts';
 import { backoffMs, type CallOptions, sleep, type Transport, type WaitOptions } from './transport.ts';
@@ -32,7 +32,7 @@ export interface AgentCalls<Actions = AnyActions> {
   /** Submits, then waits until the plan is final or a step is `unknown`. */
   runPlan(plan: PlanRequest, options?: CallOptions): Promise<Reply<SubmittedPlan>>;
   plan(id: string, options?: WaitOptions): Promise<Reply<Plan>>;
-  plans(filter: { key: string }, options?: CallOptions): Promise<Reply<PlanList>>;
+  plans(filter?: PlanFilter, options?: CallOptions): Promise<Reply<PlanList>>;
 }
 
 /** Under the 30 s after which many proxies cut a quiet request. */
@@ -79,7 +79,7 @@ export function agentCalls<Actions>(send: Transport): AgentCalls<Actions> {
       return follow(first, calls.plan, ended, options?.signal);
     },
     plan: (id, options) => send({ ...options, method: 'GET', path: '/v1/plans/{id}', id }),
-    plans: (query, options) => send({ ...options, method: 'GET', path: '/v1/plans', query }),
+    plans: (query = {}, options) => send({ ...options, method: 'GET', path: '/v1/plans', query }),
   };
   return calls;
 }

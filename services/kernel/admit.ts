@@ -27,7 +27,8 @@ export interface AdmissionFacts {
   newId(): string;
   generation(keySpace: string): number;
   history(key: string): History;
-  binding(requestKey: string): Binding | undefined;
+  /** `closed`: the key of a step at which its plan has stopped. */
+  binding(requestKey: string): Binding | 'closed' | undefined;
   usage(bucket: string): Usage;
 }
 
@@ -52,6 +53,7 @@ export function admit(submission: Submission, facts: AdmissionFacts): Admission 
   const invalid = () => refuse(invalidParams(action, errors));
 
   const bound = submission.requestKey === null ? undefined : facts.binding(submission.requestKey);
+  if (bound === 'closed') return refuse(refusal.requestKeyReused());
   if (bound) {
     const sameReferences = bound.retryOf === retryOf && bound.repeatOf === repeatOf;
     const { intent } = bound.record;
@@ -63,6 +65,7 @@ export function admit(submission: Submission, facts: AdmissionFacts): Admission 
     agent: agent.id,
     retryOf,
     repeatOf,
+    anew: submission.anew,
     isSame: ({ intent }) => isSame(intent, submission),
     rememberMs: action.rememberMs,
     now: facts.now,

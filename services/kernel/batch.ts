@@ -5,7 +5,7 @@ import type { Submission } from './submission.ts';
 
 export interface BatchFacts extends Omit<AdmissionFacts, 'history' | 'binding' | 'usage'> {
   histories: ReadonlyMap<string, History>;
-  bindings: ReadonlyMap<string, Binding>;
+  bindings: ReadonlyMap<string, Binding | 'closed'>;
   usages: ReadonlyMap<string, Usage>;
 }
 

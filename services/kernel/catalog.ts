@@ -47,7 +47,10 @@ export interface Scope {
 
 /** `pointer` names the parameter at fault (`/params/order_id`) when the error is the agent's to correct. */
 export type Evaluated<T> = { ok: true; value: T } | { ok: false; error: string; pointer?: string };
-export type Expression<T> = (scope: Scope) => Evaluated<T>;
+export type Expression<T> = ((scope: Scope) => Evaluated<T>) & {
+  /** For a condition, a number or a value: the member paths that it reads, such as `['params', 'amount']`. */
+  reads?: readonly (readonly string[])[];
+};
 
 export interface PreparedParams {
   /** Repaired, in NFC, normalized and with defaults, as far as that went, even when there are errors. */

@@ -18,6 +18,8 @@ export interface Question {
   agent: string;
   retryOf: string | null;
   repeatOf: string | null;
+  /** Passes over a remembered refusal, as `retry_of` would, but never over a standing intent. */
+  anew?: boolean;
   isSame(record: IntentRecord): boolean;
   /** The action's `remember` as it is now. */
   rememberMs: number | null;
@@ -74,7 +76,7 @@ export function consult({ intents }: History, question: Question): Ruling {
   if (standing) return replayOrConflict(standing);
 
   const refused = remembered.find((record) => isSettledRefusal(record, question.agent) && question.isSame(record));
-  if (refused) return { is: 'replay', record: refused };
+  if (refused && !question.anew) return { is: 'replay', record: refused };
 
   return opening(intents, remembered, newest && newest === remembered[0] ? newest.intent.id : null);
 }

@@ -29,8 +29,10 @@ export interface Submission extends Candidate {
   expiresAt: number | null;
   retryOf: string | null;
   repeatOf: string | null;
+  /** It is the failed step of a plan that has been replaced. */
+  anew?: boolean;
   dryRun: boolean;
-  /** A digest of the principal and its `Idempotency-Key`. */
+  /** A digest of the principal and its `Idempotency-Key`, or the name of a plan's step. */
   requestKey: string | null;
   traceparent: string | null;
 }

@@ -44,7 +44,8 @@ const bindings = `
   select bound.digest, bound.retry_of, bound.repeat_of, ${recordColumns}
   from json_array_elements_text($1::text::json) wanted
   cross join lateral (select * from intentd.request_keys where digest = wanted limit 1) bound
-  cross join lateral (select * from intentd.intents where id = bound.intent_id limit 1) i ${withState}`;
+  left join lateral (select * from intentd.intents where id = bound.intent_id limit 1) i on true
+  left join lateral (select * from intentd.states where id = i.id limit 1) s on true`;
 
 /** The histories of the submissions' own keys, and of the keys that they need. */
 export async function readHistories({ sql }: Ledger, submissions: Submission[]): Promise<Map<string, History>> {
@@ -78,12 +79,18 @@ function group(rows: RecordRow[]): Map<string, History> {
   return histories;
 }
 
-export async function readBindings({ sql }: Ledger, submissions: Submission[]): Promise<Map<string, Binding>> {
+export async function readBindings(
+  { sql }: Ledger,
+  submissions: Submission[],
+): Promise<Map<string, Binding | 'closed'>> {
   const digests = submissions.flatMap(({ requestKey }) => requestKey ?? []);
   if (digests.length === 0) return new Map();
   type Row = RecordRow & { digest: string; retry_of: string | null; repeat_of: string | null };
   const rows = await query<Row>(sql, bindings, JSON.stringify(digests));
   return new Map(
-    rows.map((row) => [row.digest, { record: toRecord(row), retryOf: row.retry_of, repeatOf: row.repeat_of }]),
+    rows.map((row) => [
+      row.digest,
+      row.id ? { record: toRecord(row), retryOf: row.retry_of, repeatOf: row.repeat_of } : 'closed',
+    ]),
   );
 }

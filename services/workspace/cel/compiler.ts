@@ -5,7 +5,7 @@ import type { Place } from '../files/place.ts';
 import { Checker } from './checker.ts';
 import { offsetOf, parseProgram, parseTree, summaryOf } from './library.ts';
 import { anyShape, objectShape, plainShape, type Shape } from './shape.ts';
-import { pathOf } from './tree.ts';
+import { pathOf, pathsIn } from './tree.ts';
 import { Bindings, fromCel } from './values.ts';
 
 const text = plainShape('string');
@@ -60,6 +60,8 @@ function failureOf(error: unknown): Evaluated<never> {
   return { ok: false, error: `${path.join('.')} is absent`, ...(path[0] === 'params' && { pointer: pointerTo(path) }) };
 }
 
+const refine = <T>({ reads }: Compiled['run'], run: Expression<T>): Expression<T> => Object.assign(run, { reads });
+
 function explainSyntax(error: unknown, source: string): string {
   if (/^\s*\$\{/.test(source)) return 'write the expression bare here, without ${ }.';
   const summary = summaryOf(error);
@@ -108,39 +110,40 @@ export class Compiler {
         return failureOf(error);
       }
     };
+    run.reads = pathsIn(tree);
     return { tree, types: [...types], run };
   }
 
   condition(source: string | boolean, place: Place, setting: Setting): Expression<boolean> | null {
     const run = this.#typed(String(source), place, setting, ['bool'], 'A condition must be a boolean, true or false');
     if (!run) return null;
-    return (scope) => {
+    return refine(run, (scope) => {
       const result = run(scope);
       if (!result.ok) return result;
       if (typeof result.value !== 'boolean') return { ok: false, error: 'the condition gave no boolean' };
       return result.value ? yes : no;
-    };
+    });
   }
 
   number(source: string | number, place: Place, setting: Setting): Expression<number> | null {
     if (typeof source === 'number') return () => ({ ok: true, value: source });
     const run = this.#typed(source, place, setting, ['int', 'uint', 'double'], 'A number is needed here');
     if (!run) return null;
-    return (scope) => {
+    return refine(run, (scope) => {
       const result = run(scope);
       if (result.ok && typeof result.value !== 'number') return { ok: false, error: 'the expression gave no number' };
       return result as Evaluated<number>;
-    };
+    });
   }
 
   /** An empty optional gives null. */
   value(source: string, place: Place, setting: Setting): Expression<Json> | null {
     const run = this.compile(source, place, setting)?.run;
     if (!run) return null;
-    return (scope) => {
+    return refine(run, (scope) => {
       const result = run(scope);
       return result.ok ? { ok: true, value: result.value ?? null } : result;
-    };
+    });
   }
 
   #typed(source: string, place: Place, setting: Setting, wanted: readonly string[], demand: string) {

@@ -58,6 +58,8 @@ create table intentd.states (
   version integer not null default 0,
   overturned boolean not null default false,
   erased boolean not null default false,
+  -- A plan has waited for it.
+  awaited boolean not null default false,
   status text not null,
   connector text collate "C" not null,
   parked_by text,
@@ -97,10 +99,11 @@ create table intentd.events (
   primary key (intent_id, n)
 );
 
--- Idempotency-Key headers, as digests, and the receipt that each one got.
+-- Idempotency-Key headers, as digests, and the receipt that each one got. A plan's step has a row too, named
+-- <plan id>/<position>. Where that holds no receipt the plan has stopped, and the step can never be admitted.
 create table intentd.request_keys (
   digest text collate "C" primary key,
-  intent_id text collate "C" not null,
+  intent_id text collate "C",
   retry_of text,
   repeat_of text
 );

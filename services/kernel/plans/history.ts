@@ -1,0 +1,28 @@
+import { type Problem, problem } from '../../contract/problem.ts';
+import type { PlanRecord } from './plan.ts';
+
+/** One agent's plans under one key, as far as a request concerns them. */
+export interface PlanHistory {
+  newest: PlanRecord | null;
+  /** The plan that `retry_of` names, if it is under this key. */
+  named: PlanRecord | null;
+  follower: PlanRecord | null;
+}
+
+export type PlanRuling =
+  { is: 'replay'; plan: PlanRecord } | { is: 'new'; replaces: PlanRecord | null } | { is: 'refused'; problem: Problem };
+
+/** Only a stopped plan can be replaced, and only once. Every other request gets what is on record. */
+export function consultPlans({ newest, named, follower }: PlanHistory, retryOf: string | null): PlanRuling {
+  if (retryOf === null) return newest ? { is: 'replay', plan: newest } : { is: 'new', replaces: null };
+  if (!named) {
+    const detail = 'It names no earlier plan of yours under this key.';
+    const errors = [{ pointer: '/retry_of', detail }];
+    return {
+      is: 'refused',
+      problem: problem('invalid_reference', `retry_of cannot be used here. ${detail}`, { errors }),
+    };
+  }
+  if (follower) return { is: 'replay', plan: follower };
+  return named.status === 'stopped' ? { is: 'new', replaces: named } : { is: 'replay', plan: named };
+}

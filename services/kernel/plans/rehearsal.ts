@@ -1,0 +1,183 @@
+import { isJsonObject, type JsonObject } from '../../contract/json.ts';
+import { type Problem, problem } from '../../contract/problem.ts';
+import { type Admission, type AdmissionFacts, admit } from '../admit.ts';
+import type { Catalog, Principal } from '../catalog.ts';
+import { canonical } from '../digest.ts';
+import { emptyHistory, type History, hasSucceeded } from '../history.ts';
+import { isFinal } from '../lifecycle.ts';
+import { type Usage, unused } from '../limits.ts';
+import { without } from '../paths.ts';
+import type { IntentRecord } from '../record.ts';
+import type { NeededKey, Submission } from '../submission.ts';
+import { hasUnknownKey, hedged, Places } from './hedge.ts';
+import type { Records } from './plan.ts';
+import type { Path } from './references.ts';
+
+export interface CheckFacts {
+  principal: Principal;
+  catalog: Catalog;
+  ledgerId: string;
+  salt: string;
+  now: number;
+  /** The plan's inherited receipts. */
+  records: Records;
+  /** A key or a bucket that is not here has not been loaded. One with nothing on record is here, and empty. */
+  histories: Pick<ReadonlyMap<string, History>, 'get'>;
+  usages: Pick<ReadonlyMap<string, Usage>, 'get'>;
+}
+
+/** A step as it will be if the plan gets past it. Paths start with `params` or `result`. */
+export interface Foreseen {
+  step: string;
+  action: string;
+  /** Null: not even its key is known. */
+  record: IntentRecord | null;
+  unknown: readonly Path[];
+}
+
+export const unforeseen = (step: string, action: string): Foreseen => ({ step, action, record: null, unknown: [[]] });
+
+const rehearsedId = (step: string) => `step "${step}"`;
+
+/** Puts steps to the real admission, each as if those before it had succeeded. Nothing is recorded. */
+export class Rehearsal {
+  readonly steps: Foreseen[] = [];
+  /** The submissions whose histories were wanted and not loaded, and every bucket that was asked about. */
+  readonly unloaded: Submission[] = [];
+  readonly buckets = new Set<string>();
+  private readonly grown = new Map<string, History>();
+  private readonly taken = new Map<string, bigint>();
+  private readonly keyless = new Set<string>();
+
+  constructor(private readonly facts: CheckFacts) {}
+
+  skip(step: string, action: string): void {
+    this.steps.push(unforeseen(step, action));
+    this.keyless.add(action);
+  }
+
+  /** Takes an intent as a step that has succeeded. */
+  pass(step: string, record: IntentRecord, unknownParams: readonly Path[] = []): void {
+    const { id, key, action } = record.intent;
+    const twin = this.foreseen(id);
+    const unknown = twin?.unknown ?? [...unknownParams, ...(hasSucceeded(record) ? [] : [['result']])];
+    const succeeded: IntentRecord = { ...record, state: { ...record.state, status: 'succeeded' } };
+    const { intents, denials } = this.history(key);
+    this.grown.set(key, { intents: [succeeded, ...intents.filter(({ intent }) => intent.id !== id)], denials });
+    this.steps.push({ step, action, record: succeeded, unknown });
+  }
+
+  /** The problem that the step is certain to meet. Without one, it has been added to `steps`. */
+  submit(step: string, submission: Submission, unknown: readonly Path[]): Problem | null {
+    const { action, key } = submission;
+    const keys = [key, ...submission.needs.flatMap((need) => need.key ?? [])];
+    if (keys.some((wanted) => !this.facts.histories.get(wanted))) this.unloaded.push(submission);
+    const isKeyed = !hasUnknownKey(action, unknown) && this.facts.histories.get(key) !== undefined;
+
+    const gaps = submission.needs.map((need) => this.gapsIn(need, submission, unknown));
+    const needs = submission.needs.filter((_, at) => !gaps[at]?.some((path) => path.length === 0));
+    const unknownNeeds = submission.needs.flatMap(
+      ({ name }, at) => gaps[at]?.map((path) => ['needs', name, ...path]) ?? [],
+    );
+    const hedge = { ...submission, needs, requestKey: null, action: hedged(action, [...unknown, ...unknownNeeds]) };
+    const admission = admit(hedge, this.admissionFacts(step, isKeyed));
+
+    if (admission.is === 'refused') return this.certain(step, admission, unknown);
+    if (admission.is === 'new' && admission.problem) {
+      const { receipt: _neverRecorded, ...denial } = admission.problem;
+      return denial;
+    }
+    if (!isKeyed) {
+      this.skip(step, action.name);
+      return null;
+    }
+    if (admission.is === 'new') {
+      for (const { bucket, amount } of admission.asks) this.taken.set(bucket, (this.taken.get(bucket) ?? 0n) + amount);
+    }
+    this.pass(step, admission.record, admission.is === 'new' ? unknown : []);
+    return null;
+  }
+
+  private history(key: string): History {
+    return this.grown.get(key) ?? this.facts.histories.get(key) ?? emptyHistory;
+  }
+
+  private foreseen(id: string): Foreseen | undefined {
+    return this.steps.find(({ record }) => record?.intent.id === id);
+  }
+
+  /** A step whose key is unknown may be a replay, which costs a limit nothing: it is judged as if it stood alone. */
+  private admissionFacts(step: string, isKeyed: boolean): AdmissionFacts {
+    const { ledgerId, salt, now, usages } = this.facts;
+    const usage = (bucket: string): Usage => {
+      this.buckets.add(bucket);
+      const { used, moreAt } = usages.get(bucket) ?? unused;
+      return isKeyed ? { used: used + (this.taken.get(bucket) ?? 0n), moreAt } : unused;
+    };
+    const history = (key: string) => this.history(key);
+    return {
+      ledgerId,
+      salt,
+      now,
+      newId: () => rehearsedId(step),
+      generation: () => 0,
+      history,
+      binding: () => undefined,
+      usage,
+    };
+  }
+
+  /** What is unknown of a needed intent. The empty path: it is not known which one it will be, or whether there is one. */
+  private gapsIn(need: NeededKey, submission: Submission, unknown: readonly Path[]): readonly Path[] {
+    if (dependsOn(unknown, need, submission, this.facts.now)) return [[]];
+    if (need.key === null) return [];
+    const intents = this.history(need.key).intents.filter(({ intent }) => intent.action === need.action);
+    const met = intents.find(hasSucceeded);
+    if (met) return this.foreseen(met.intent.id)?.unknown ?? [];
+    const mayEndInTime = this.steps.length > 0 && intents.some(({ state }) => !isFinal(state.status));
+    return mayEndInTime || this.keyless.has(need.action) || !this.facts.histories.get(need.key) ? [[]] : [];
+  }
+
+  private certain(
+    step: string,
+    refused: Extract<Admission, { is: 'refused' }>,
+    unknown: readonly Path[],
+  ): Problem | null {
+    if (!refused.conflict) return refused.problem;
+    const { record } = refused.conflict;
+    const earlier = this.foreseen(record.intent.id);
+    const open = [...unknown, ...(earlier?.unknown ?? []).filter(([part]) => part === 'params')];
+    const places = new Places(open);
+    const diff = refused.problem.diff?.filter(({ pointer }) => !places.touches(pointer)) ?? [];
+    if (open.length > 0 && diff.length === 0) {
+      this.pass(step, record);
+      return null;
+    }
+    if (!earlier) return { ...refused.problem, diff };
+    return problem('intent_conflict', `It has the key of step "${earlier.step}", with other values.`, { diff });
+  }
+}
+
+/** Whether a need names another intent, or none, when the unknown values are left out. */
+function dependsOn(unknown: readonly Path[], need: NeededKey, submission: Submission, now: number): boolean {
+  if (unknown.length === 0) return false;
+  const { action, agent, flow, params } = submission;
+  const keyWith = (given: JsonObject) => {
+    const scope = { params: given, action: action.name, agent, flow, now, needs: {} };
+    const values = action.needs.find(({ name }) => name === need.name)?.key(scope);
+    return values?.ok ? canonical(values.value) : null;
+  };
+  const fields = new Set(unknown.map((path) => fieldOf(params, path)));
+  const known = fields.has('') ? null : keyWith(without(params, [...fields]));
+  return known === null || known !== keyWith(params);
+}
+
+/** The dotted field that holds a path. An array counts as one value. */
+function fieldOf(params: JsonObject, [, ...path]: Path): string {
+  let at: unknown = params;
+  const depth = path.findIndex((name) => {
+    at = isJsonObject(at) ? at[name] : undefined;
+    return !isJsonObject(at);
+  });
+  return path.slice(0, depth < 0 ? path.length : depth + 1).join('.');
+}

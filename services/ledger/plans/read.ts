@@ -1,0 +1,88 @@
+import { type PlanFilter, PlanStatus } from '../../contract/plan.ts';
+import type { Agent } from '../../kernel/catalog.ts';
+import type { PlanHistory } from '../../kernel/plans/history.ts';
+import type { PlanRecord } from '../../kernel/plans/plan.ts';
+import type { Ledger } from '../ledger.ts';
+import { pageSizeDefault } from '../list.ts';
+import { query, toMs } from '../statement.ts';
+
+/** A page ends early once it holds this many steps, since each comes with its receipt. */
+const pageStepsMax = 1000;
+
+/** The columns of a `PlanRecord`, from `plans p`. `draft` is SQL for a step's content, from `plan_steps t`. */
+export const planColumns = (draft = 'null') => `
+  p.id, p.key, p.place, p.tenant, p.agent, p.flow, p.follows, p.policy, p.traceparent, p.digests, p.inherited, p.reason,
+  p.version, p.status, p.refusal, ${toMs('p.created_at')} as "createdAt", ${toMs('p.updated_at')} as "updatedAt",
+  (select f.id from intentd.plans f
+   where (f.key, f.tenant, f.agent, f.place) = (p.key, p.tenant, p.agent, p.place + 1)) as "followedBy",
+  (select json_agg(json_build_object('id', t.id, 'action', t.action, 'intentId', t.intent_id, 'draft', ${draft}) order by t.n)
+   from intentd.plan_steps t where t.plan_id = p.id) as steps`;
+
+const byIds = `
+  select ${planColumns()}
+  from json_array_elements_text($1::text::json) wanted
+  cross join lateral (select * from intentd.plans where id = wanted limit 1) p`;
+
+const underKey = 'key = $1 and tenant = $2 and agent = $3';
+
+const history = `
+  select ${planColumns()} from (
+    (select * from intentd.plans where ${underKey} order by place desc limit 1)
+    union all
+    select * from intentd.plans
+    where ${underKey} and place = any(array(select place + step from intentd.plans, generate_series(0, 1) step where id = $4))
+  ) p order by p.place desc`;
+
+export async function readPlans({ sql }: Ledger, ids: string[]): Promise<Map<string, PlanRecord>> {
+  const plans = await query<PlanRecord>(sql, byIds, JSON.stringify(ids));
+  return new Map(plans.map((plan) => [plan.id, plan]));
+}
+
+export async function readPlanHistory(
+  { sql }: Ledger,
+  agent: Agent,
+  key: string,
+  retryOf: string | null,
+): Promise<PlanHistory> {
+  const plans = await query<PlanRecord>(sql, history, key.normalize('NFC'), agent.tenant, agent.id, retryOf);
+  const named = plans.find(({ id }) => id === retryOf) ?? null;
+  return { newest: plans[0] ?? null, named, follower: plans.find(({ id }) => id === named?.followedBy) ?? null };
+}
+
+/** Newest first. Every index that serves it is ordered by id within one status, so each status is read apart. */
+export async function listPlanRecords(
+  ledger: Ledger,
+  filter: PlanFilter,
+  within: { tenant: string | null; agent: string | null },
+): Promise<{ plans: PlanRecord[]; nextCursor: string | null }> {
+  const { limit = pageSizeDefault, key, cursor } = filter;
+  const statuses = PlanStatus.options.filter((status) => filter.status?.includes(status) ?? true);
+  const values: string[] = [];
+  const where = Object.entries({ key: key?.normalize('NFC'), ...within }).flatMap(([column, value]) =>
+    typeof value === 'string' ? [`and ${column} = $${values.push(value)}`] : [],
+  );
+  if (cursor !== undefined) where.push(`and id < $${values.push(cursor)}`);
+
+  const newest = `order by id desc limit ${limit + 1}`;
+  const parts = statuses.map(
+    (status) => `(select id from intentd.plans where status = '${status}' ${where.join(' ')} ${newest})`,
+  );
+  const found = await ledger.sql.unsafe<{ id: string; steps: number }[]>(
+    `select id, (select max(n) + 1 from intentd.plan_steps where plan_id = page.id) as steps
+     from (select id from (${parts.join(' union all ')}) found ${newest}) page order by id desc`,
+    values,
+  );
+
+  const ids: string[] = [];
+  let steps = 0;
+  for (const plan of found.slice(0, limit)) {
+    if (steps >= pageStepsMax) break;
+    ids.push(plan.id);
+    steps += plan.steps;
+  }
+  const plans = await readPlans(ledger, ids);
+  return {
+    plans: ids.flatMap((id) => plans.get(id) ?? []),
+    nextCursor: found.length > ids.length ? (ids.at(-1) as string) : null,
+  };
+}

@@ -1,0 +1,114 @@
+import type { PlanRequest } from '../../contract/plan.ts';
+import type { Problem } from '../../contract/problem.ts';
+import type { Catalog, Principal } from '../../kernel/catalog.ts';
+import { emptyHistory, type History } from '../../kernel/history.ts';
+import { type Usage, unused } from '../../kernel/limits.ts';
+import { checkPlan } from '../../kernel/plans/check.ts';
+import { consultPlans, type PlanRuling } from '../../kernel/plans/history.ts';
+import { draftPlan, type PlanRecord } from '../../kernel/plans/plan.ts';
+import { asAgent } from '../../kernel/rules.ts';
+import { readHistories } from '../histories.ts';
+import { newId } from '../ids.ts';
+import type { Ledger } from '../ledger.ts';
+import { readRecords } from '../records.ts';
+import { fromMs, isContention, query } from '../statement.ts';
+import { makeRoom, readUsages } from '../usage.ts';
+import { readPlanHistory } from './read.ts';
+
+/** What one round loads can reveal more keys, through the results of steps that were done before. Most plans take three. */
+const checkRoundsMax = 8;
+
+const insert = `
+  with plan as (
+    insert into intentd.plans (
+      id, key, place, tenant, agent, flow, follows, policy, traceparent, digests, inherited, reason, status,
+      created_at, updated_at, due_at)
+    select id, key, place, tenant, agent, flow, follows, policy, traceparent, digests, inherited, reason, status,
+      ${fromMs('"createdAt"')}, ${fromMs('"createdAt"')}, now()
+    from json_to_record($1::text::json) as r(
+      id text, key text, place integer, tenant text, agent text, flow text, follows text, policy text, traceparent text,
+      digests json, inherited json, reason text, status text, "createdAt" float8)
+    returning id
+  )
+  insert into intentd.plan_steps (plan_id, n, id, action, draft)
+  select plan.id, step.* from plan, json_to_recordset($2::text::json) as step(n integer, id text, action text, draft json)`;
+
+export interface PlanSubmitter {
+  principal: Principal;
+  catalog: Catalog;
+  traceparent: string | null;
+}
+
+export type Recorded = Exclude<PlanRuling, { is: 'new' }> | { is: 'new'; plan: PlanRecord };
+
+/** Records a plan, unless its key has one or the check refuses it. The unique index decides between two that race. */
+export async function recordPlan(ledger: Ledger, request: PlanRequest, submitter: PlanSubmitter): Promise<Recorded> {
+  const retryOf = request.retry_of || null;
+  const consult = async () =>
+    consultPlans(await readPlanHistory(ledger, asAgent(submitter.principal), request.key, retryOf), retryOf);
+  const ruling = await consult();
+  if (ruling.is !== 'new') return ruling;
+
+  const now = ledger.clock.now();
+  const plan = draftPlan(request, {
+    ...submitter,
+    id: newId('plan', now),
+    salt: ledger.salt,
+    now,
+    replaces: ruling.replaces,
+  });
+  const problem = await check(ledger, plan, submitter);
+  if (!problem && (await insertPlan(ledger, plan))) return { is: 'new', plan };
+
+  // A plan that took the key meanwhile comes first. Its own steps may be what the check ran into.
+  const again = await consult();
+  if (again.is !== 'new') return again;
+  if (problem) return { is: 'refused', problem };
+  throw new Error('A plan lost the race for its key, and no other plan holds it.');
+}
+
+async function insertPlan({ sql }: Ledger, { steps, ...plan }: PlanRecord): Promise<boolean> {
+  try {
+    await query(sql, insert, JSON.stringify(plan), JSON.stringify(steps.map((step, n) => ({ ...step, n }))));
+    return true;
+  } catch (error) {
+    if (isContention(error)) return false;
+    throw error;
+  }
+}
+
+async function check(ledger: Ledger, plan: PlanRecord, { principal, catalog }: PlanSubmitter): Promise<Problem | null> {
+  const histories = new Map<string, History>();
+  const usages = new Map<string, Usage>();
+  const records = plan.inherited.length > 0 ? await readRecords(ledger, plan.inherited) : new Map();
+  const facts = {
+    principal,
+    catalog,
+    ledgerId: ledger.id,
+    salt: ledger.salt,
+    now: plan.createdAt,
+    records,
+    histories,
+    usages,
+  };
+
+  for (let round = 1; ; round++) {
+    const { problem, unloaded, buckets } = checkPlan(plan, facts);
+    const unread = buckets.filter((bucket) => !usages.has(bucket));
+    if (unloaded.length + unread.length === 0 || round === checkRoundsMax) {
+      if (problem?.code !== 'limit_exceeded') return problem;
+      // Totals include shares that are spent, until someone wants their room.
+      const freed = await makeRoom(ledger, new Map(buckets.map((bucket) => [bucket, 0n])));
+      return checkPlan(plan, { ...facts, usages: freed }).problem;
+    }
+
+    const [found, totals] = await Promise.all([
+      unloaded.length > 0 ? readHistories(ledger, unloaded) : null,
+      unread.length > 0 ? readUsages(ledger, unread) : null,
+    ]);
+    for (const key of unloaded.flatMap(({ key, needs }) => [key, ...needs.flatMap((need) => need.key ?? [])])) {
+      histories.set(key, found?.get(key) ?? emptyHistory);
+    }
+    for (const bucket of unread) usages.set(bucket, totals?.get(bucket) ?? unused);
+  }
+}
