@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
@@ -11,6 +11,7 @@ const services = join(root, 'services');
 const dist = join(root, 'dist');
 const stampPath = join(dist, '.sources');
 const isAsset = (file) => /\.(sql|html|css|js|svg|yaml)$/.test(file);
+const isProject = (file) => basename(file) === 'tsconfig.json';
 
 function filesUnder(folder) {
   if (!fs.existsSync(folder)) return [];
@@ -49,7 +50,13 @@ export async function build({ checkTypes }) {
   const stamp = fingerprint(sources);
   fs.rmSync(stampPath, { force: true });
   const compiler = join(root, 'node_modules/typescript/bin/tsc');
-  const compiled = await succeeds(process.execPath, [compiler, ...(checkTypes ? [] : ['--noCheck'])]);
+  // The console runs in a browser, so it is a project of its own, with other globals.
+  const projects = ['.', ...sources.filter(isProject).map((source) => join('services', source))];
+  let compiled = true;
+  for (const project of projects) {
+    const args = [compiler, '--project', project, ...(checkTypes ? [] : ['--noCheck'])];
+    compiled = (await succeeds(process.execPath, args)) && compiled;
+  }
 
   for (const asset of sources.filter(isAsset)) {
     fs.mkdirSync(dirname(join(dist, asset)), { recursive: true });

@@ -3,10 +3,12 @@ import { problem } from '../contract/problem.ts';
 import type { Api, App, Env, Vitals } from './context.ts';
 import { refuse } from './reply.ts';
 import { problemOf } from './route.ts';
+import { consoleRoutes } from './routes/console.ts';
 import { discoveryRoutes } from './routes/discovery.ts';
 import { erasureRoutes } from './routes/erasure.ts';
 import { intentRoutes } from './routes/intents.ts';
 import { metricsRoutes } from './routes/metrics.ts';
+import { overviewRoutes } from './routes/overview.ts';
 import { pauseRoutes } from './routes/pauses.ts';
 import { planRoutes } from './routes/plans.ts';
 import { proofRoutes } from './routes/proofs.ts';
@@ -34,6 +36,8 @@ export function createApp(api: Api): App {
   planRoutes(app, api);
   pauseRoutes(app, api);
   statusRoutes(app, api);
+  overviewRoutes(app, api);
+  consoleRoutes(app);
   discoveryRoutes(app, api);
   return app;
 }

@@ -10,6 +10,7 @@ import {
   ResolveRequest,
   ServiceStatus,
 } from '../contract/operations.ts';
+import { Overview, OverviewQuery } from '../contract/overview.ts';
 import { Plan, PlanFilter, PlanList, PlanRequest, SubmittedPlan } from '../contract/plan.ts';
 import type { ProblemCode } from '../contract/problem.ts';
 import { Receipt, ReceiptFilter, ReceiptPage, SubmittedReceipt, Trail } from '../contract/receipt.ts';
@@ -200,6 +201,15 @@ export const describedRoutes: readonly DescribedRoute[] = [
     tag: 'operations',
     summary: 'Read the workspace hash in force, the last load error and the backlog. For operators and viewers.',
     replies: gives(ServiceStatus, 'The status.'),
+    problems: ['forbidden'],
+  },
+  {
+    id: 'getOverview',
+    route: 'GET /v1/overview',
+    tag: 'operations',
+    summary: 'Read outcomes over time, duplicates stopped and limits in use. For operators and viewers.',
+    query: OverviewQuery,
+    replies: gives(Overview, 'The overview.'),
     problems: ['forbidden'],
   },
   {

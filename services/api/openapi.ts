@@ -2,6 +2,7 @@ import { z } from 'zod';
 import * as intent from '../contract/intent.ts';
 import type { JsonObject } from '../contract/json.ts';
 import * as operations from '../contract/operations.ts';
+import * as overview from '../contract/overview.ts';
 import * as plan from '../contract/plan.ts';
 import * as problem from '../contract/problem.ts';
 import * as receipt from '../contract/receipt.ts';
@@ -13,12 +14,13 @@ const about = [
 ].join(' ');
 
 /** These are written out as parameters. */
-const queries: unknown[] = [receipt.ReceiptFilter, intent.McpQuery];
+const queries: unknown[] = [receipt.ReceiptFilter, intent.McpQuery, overview.OverviewQuery];
 
 /** Every other shape that the contract exports, under its own name. */
 const named = new Map(
-  Object.entries<unknown>({ ...intent, ...operations, ...plan, ...problem, ...receipt }).flatMap(([name, shape]) =>
-    shape instanceof z.ZodType && !queries.includes(shape) ? [[shape as z.ZodType, name] as const] : [],
+  Object.entries<unknown>({ ...intent, ...operations, ...overview, ...plan, ...problem, ...receipt }).flatMap(
+    ([name, shape]) =>
+      shape instanceof z.ZodType && !queries.includes(shape) ? [[shape as z.ZodType, name] as const] : [],
   ),
 );
 

@@ -33,6 +33,7 @@ function welcome(service: Service, sandboxUrl: string, tokens: Map<string, strin
   const lines = [
     '',
     `intentd is serving on ${service.url}`,
+    `  The console, for an operator's or viewer's token: ${service.url}/console`,
     `  What the sandbox provider has done: ${sandboxUrl}/_effects`,
   ];
   if (tokens.size > 0) lines.push(`  Tokens (${[...tokens.keys()].join(', ')}): ${dirname(devTokenPath(dir, 'any'))}`);

@@ -15,6 +15,7 @@ import { type Ledger, openLedger } from '../ledger/ledger.ts';
 import { PlanRunner } from '../ledger/plans/runner.ts';
 import { recordReader } from '../ledger/records.ts';
 import { openSigningKey } from '../ledger/signing-keys.ts';
+import { keepTallies } from '../ledger/tallies.ts';
 import { Waiters } from '../ledger/waiters.ts';
 import type { Queue } from '../queue/queue.ts';
 import type { LoadOptions } from '../workspace/load.ts';
@@ -112,6 +113,7 @@ async function assemble(
   const api = role === 'executor' ? null : await openApi(vitals, settings);
   wakeExecutors(ledger, queue);
   logOutcomes(ledger);
+  const tallies = keepTallies(ledger);
 
   const { host, port, drainMs } = settings;
   const server = await listen(api ? createApp(api) : createBaseApp(vitals), host, port).catch((error) => {
@@ -126,7 +128,10 @@ async function assemble(
     api?.waiters.close();
     api?.plans.close();
     await Promise.all([server.close(drainMs), executor?.close(drainMs)]);
-    await Promise.race([api?.duplicates.close(), sleep(1000, undefined, { ref: false })]);
+    await Promise.race([
+      Promise.all([api?.duplicates.close(), tallies.close()]),
+      sleep(1000, undefined, { ref: false }),
+    ]);
     ledger.clock.close();
     await storage.close();
   }

@@ -1,0 +1,31 @@
+import { fill } from './dom.ts';
+import { signInPage, whyNot } from './pages/sign-in.ts';
+import { keptToken, problemIn, Session } from './session.ts';
+import { openShell } from './shell.ts';
+
+// Signing in and out leaves the address alone, so a link to a receipt still leads there afterwards.
+
+async function signIn(token: string): Promise<void> {
+  const session = await Session.open(token);
+  keptToken.write(token);
+  openShell(session, (reason) => {
+    keptToken.write(null);
+    askForToken(reason);
+  });
+}
+
+function askForToken(reason?: string): void {
+  document.title = 'Sign in · intentd';
+  fill(document.body, signInPage(signIn, reason));
+  document.querySelector('input')?.focus();
+}
+
+const kept = keptToken.read();
+if (kept === null) askForToken();
+else {
+  await signIn(kept).catch((error) => {
+    const code = problemIn(error)?.code;
+    if (code === 'unauthenticated' || code === 'forbidden') keptToken.write(null);
+    askForToken(whyNot(error));
+  });
+}

@@ -1,0 +1,99 @@
+import type { Receipt, Trail } from '../../contract/receipt.ts';
+import { type Child, h } from '../dom.ts';
+import { problemIn, type Session } from '../session.ts';
+import { ask, confirmButton, Overtaken } from './dialog.ts';
+import { byline, reviewersOf, reviewsView } from './grounds.ts';
+import { field } from './layout.ts';
+import { resolution } from './resolution.ts';
+import { callout } from './states.ts';
+import { lastDecision } from './timeline.ts';
+import { longText, paramsView } from './values.ts';
+
+export type Verb = 'reject' | 'approve' | 'resolve' | 'cancel' | 'erase';
+
+const noteLengthMax = 4000;
+
+const labels: Record<Verb, string> = {
+  reject: 'Reject',
+  approve: 'Approve',
+  resolve: 'Resolve',
+  cancel: 'Cancel intent',
+  erase: 'Erase',
+};
+
+const consequences = {
+  approve: 'Once every review is approved, it is sent to the provider with exactly these params.',
+  reject: 'Nothing is sent. The agent is told to stop, and can read your note.',
+  cancel: 'Nothing has taken effect, and nothing will. The agent can read your note.',
+  erase: 'Its params, result, notes and evidence are deleted for good. Its duplicates are still stopped.',
+};
+
+/** What the API would let this principal do now. */
+export function verbsFor({ mayOperate, status: { principal } }: Session, receipt: Receipt): Verb[] {
+  if (!mayOperate) return [];
+  if (receipt.final) return receipt.erased ? [] : ['erase'];
+  if (receipt.status === 'unknown') return ['resolve'];
+  if (receipt.status === 'running') return [];
+  const mine = (receipt.status === 'held' ? (receipt.decision.reviews ?? []) : []).filter(
+    ({ reviewers }) => reviewers.length === 0 || reviewers.some((group) => principal.groups.includes(group)),
+  );
+  if (mine.length === 0) return ['cancel'];
+  return mine.some((review) => !review.approved_by) ? ['cancel', 'reject', 'approve'] : ['cancel', 'reject'];
+}
+
+export function awaited({ decision }: Receipt): string {
+  const open = (decision.reviews ?? []).filter((review) => !review.approved_by);
+  return [...new Set(open.map(reviewersOf))].join(' and ');
+}
+
+/** It changes when an intent is sent again, even if it then comes back to the same status. */
+export const standingOf = ({ status, attempts }: Receipt): string =>
+  `${status} ${attempts.findLast(({ kind }) => kind === 'send')?.started_at}`;
+
+export function verbButton(session: Session, verb: Verb, receipt: () => Receipt): HTMLButtonElement {
+  const look = verb === 'approve' || verb === 'resolve' ? 'primary' : '';
+  const onclick = () => button.ariaDisabled === 'true' || decide(session, verb, receipt());
+  const button = h(`button.${look}`, { onclick }, labels[verb]);
+  return button;
+}
+
+function decide(session: Session, verb: Verb, receipt: Receipt): void {
+  const path = `receipts/${receipt.id}`;
+  const note = h('textarea', { rows: 2, maxlength: noteLengthMax, required: verb === 'resolve' });
+  const confirm = confirmButton(verb === 'approve' || verb === 'resolve' ? 'primary' : 'danger', labels[verb]);
+  const resolving = verb === 'resolve' ? resolution(receipt, confirm) : null;
+
+  async function submit(): Promise<void> {
+    const more = resolving?.read();
+    // The API would take a second "resend" for an intent that is unknown again. This person has not seen that send.
+    const current = resolving && (await session.get<Receipt>(path));
+    if (current && standingOf(current) !== standingOf(receipt)) throw await overtaken(session, current);
+    await session
+      .send('POST', `${path}/${verb}`, { note: note.value.trim() || undefined, ...more })
+      .catch(async (error) => {
+        const problem = problemIn(error);
+        throw problem?.receipt ? await overtaken(session, problem.receipt) : error;
+      });
+  }
+
+  const content: Child = [
+    h('p.byline', byline(receipt)),
+    h('div.inset', paramsView(receipt, session.actions)),
+    verb === 'approve' && reviewsView(receipt),
+    verb === 'erase' && callout('bad', 'alert', consequences.erase),
+    verb !== 'erase' && verb !== 'resolve' && h('p.muted', consequences[verb]),
+    resolving?.element,
+    verb !== 'erase' && field(resolving ? 'Note: how do you know?' : 'Note (optional)', note),
+  ];
+  ask({ title: `${verb === 'cancel' ? 'Cancel' : labels[verb]} ${receipt.action}`, content, confirm, submit });
+}
+
+async function overtaken(session: Session, { id, status }: Receipt): Promise<Overtaken> {
+  const trail = await session.get<Trail>(`receipts/${id}/events`).catch(() => ({ data: [] }));
+  const last = lastDecision(trail.data);
+  return new Overtaken([
+    h('strong', 'This changed before your decision arrived.'),
+    h('p', last && `${last.text}. `, `It is now ${status}, and this request changed nothing.`),
+    last?.note && h('blockquote', longText(last.note)),
+  ]);
+}

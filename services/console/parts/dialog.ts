@@ -1,0 +1,62 @@
+import { type Child, fill, h } from '../dom.ts';
+import { refreshPage } from '../live.ts';
+import { Failure, messageOf, problemIn } from '../session.ts';
+import { callout } from './states.ts';
+
+/** Thrown by `submit` when there is nothing left to confirm. */
+export class Overtaken {
+  constructor(readonly explanation: Child) {}
+}
+
+export interface Question {
+  title: string;
+  content: Child;
+  confirm: HTMLButtonElement;
+  submit(): Promise<unknown>;
+}
+
+export const confirmButton = (look: 'primary' | 'danger', label: string): HTMLButtonElement =>
+  h(`button.${look}`, { type: 'submit' }, label);
+
+/** Every change is confirmed here. A dialog stands outside the live page, so no update touches what is typed in it. */
+export function ask({ title, content, confirm, submit }: Question): void {
+  const outcome = h('div.outcome', { role: 'alert' });
+  const dismiss = h('button', { type: 'button', onclick: () => dialog.close() }, 'Go back');
+  let state: 'open' | 'sending' | 'over' = 'open';
+
+  async function onsubmit(event: Event): Promise<void> {
+    event.preventDefault();
+    if (state !== 'open') return;
+    state = 'sending';
+    confirm.ariaDisabled = 'true';
+    dismiss.disabled = true;
+    try {
+      await submit();
+      dialog.close();
+    } catch (error) {
+      state = error instanceof Overtaken ? 'over' : 'open';
+      confirm.ariaDisabled = String(state === 'over');
+      dismiss.disabled = false;
+      fill(outcome, error instanceof Overtaken ? callout('warn', 'alert', error.explanation) : failureView(error));
+      if (state === 'over') fill(dismiss, 'Close').focus();
+      if (!dialog.isConnected) document.body.append(dialog);
+      if (!dialog.open) dialog.showModal();
+    }
+  }
+
+  // The title takes the focus, so that the key press that opened the dialog cannot also confirm it.
+  const heading = h('h2', { id: 'question', tabindex: -1, autofocus: true }, title);
+  const form = h('form', { onsubmit }, h('div.content', heading, content), outcome, h('footer', dismiss, confirm));
+  const dialog = h('dialog', { 'aria-labelledby': 'question' }, form);
+  dialog.addEventListener('cancel', (event) => state === 'sending' && event.preventDefault());
+  dialog.addEventListener('close', () => {
+    dialog.remove();
+    refreshPage();
+  });
+  document.body.appendChild(dialog).showModal();
+}
+
+function failureView(error: unknown): HTMLElement {
+  const isUncertain = error instanceof Failure && (problemIn(error)?.status ?? 503) === 503;
+  return callout('bad', 'alert', messageOf(error), isUncertain && ' This may or may not have been recorded.');
+}

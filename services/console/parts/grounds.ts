@@ -1,0 +1,39 @@
+import type { Receipt, Review } from '../../contract/receipt.ts';
+import { type Child, h } from '../dom.ts';
+import { guarantees } from './badges.ts';
+import { icon } from './icons.ts';
+import { isolated, longText } from './values.ts';
+
+// What a person needs beside the params in order to decide.
+
+export const labelled = (label: string, ...content: Child[]): HTMLElement => h('div.labelled', h('h3', label), content);
+
+export const reviewersOf = ({ reviewers }: Review): string => reviewers.join(' or ') || 'any operator';
+
+export function reviewsView({ decision, status }: Receipt): Child {
+  const items = decision.reviews?.map((review) => {
+    const needs = `${status === 'held' ? 'Needs' : 'Needed'} ${reviewersOf(review)}`;
+    const state = review.approved_by
+      ? h('span.need.good', icon('check'), `Approved by ${review.approved_by}`)
+      : h(`span.need.${status === 'held' ? 'warn' : 'plain'}`, icon('clock'), needs);
+    return h('li', h('p', review.reason), h('div.line', h('code', review.rule), state));
+  });
+  return items && h('ul.reviews', items);
+}
+
+export function doubtView({ error, guarantee, connector, ref }: Receipt): Child {
+  return [
+    h('p', error?.message ?? guarantees[guarantee].meaning),
+    h('p.muted', 'Look for it at ', h('code', connector), ref && [' under the reference ', h('code.whole', ref)]),
+  ];
+}
+
+/** Quoted and named as the agent's, so that it cannot pass for the console's own words. */
+export const reasonView = ({ reason }: Receipt): Child =>
+  reason && labelled('The agent’s reason', h('blockquote', longText(reason)));
+
+export const byline = ({ agent, tenant, flow }: Receipt): Child => [
+  h('span', agent),
+  tenant !== 'default' && h('span', `tenant ${tenant}`),
+  flow && h('span', 'flow ', isolated(flow)),
+];

@@ -1,0 +1,69 @@
+import type { Pause } from '../../contract/operations.ts';
+import { h } from '../dom.ts';
+import type { Session } from '../session.ts';
+import { ask, confirmButton } from './dialog.ts';
+import { icon } from './icons.ts';
+import { field, panel } from './layout.ts';
+import { relativeTime } from './time.ts';
+import { longText } from './values.ts';
+
+function reachOf({ action, agent, connector, tenant }: Pause): string {
+  const parts = [agent && `from ${agent}`, connector && `through ${connector}`, tenant && `in ${tenant}`];
+  return [action ?? 'Everything', ...parts].filter(Boolean).join(' ');
+}
+
+export function pausesPanel(session: Session, pauses: Pause[]): HTMLElement {
+  const mayLift = ({ tenant }: Pause) => session.mayOperate && [null, tenant].includes(session.status.principal.tenant);
+  const items = pauses.map((pause) =>
+    h(
+      'li.beside',
+      h(
+        'div',
+        h('strong', reachOf(pause)),
+        h('p', longText(pause.note)),
+        h('small', `${pause.created_by}, `, relativeTime(pause.created_at)),
+      ),
+      mayLift(pause) &&
+        h('button', { 'aria-label': `Lift ${reachOf(pause)}`, onclick: () => lift(session, pause) }, 'Lift'),
+    ),
+  );
+  return panel(
+    'Pauses',
+    items.length > 0 ? h('ul.items', items) : h('p.muted', 'Nothing is paused.'),
+    session.mayOperate && h('button', { onclick: () => create(session) }, icon('pause'), 'New pause'),
+  );
+}
+
+function lift(session: Session, pause: Pause): void {
+  ask({
+    title: 'Lift this pause',
+    content: [
+      h('div.inset', h('strong', reachOf(pause)), h('p', longText(pause.note))),
+      h('p.muted', 'The intents that wait for it are sent at once, unless another pause covers them.'),
+    ],
+    confirm: confirmButton('primary', 'Lift'),
+    submit: () => session.send('DELETE', `pauses/${pause.id}`),
+  });
+}
+
+function create(session: Session): void {
+  const name = (list?: string) => h('input', { list, placeholder: 'Any', autocapitalize: 'off', spellcheck: 'false' });
+  const inputs = { action: name('actions'), agent: name(), connector: name(), note: h('textarea', { required: true }) };
+  const given = () => Object.entries(inputs).map(([member, { value }]) => [member, value.trim() || undefined]);
+  ask({
+    title: 'Pause sending',
+    content: [
+      h('p.muted', 'Matching intents are still accepted, and nothing is sent for them. With no names, all are paused.'),
+      field('Action', inputs.action, 'A name, or a pattern such as payments.*'),
+      h(
+        'datalist',
+        { id: 'actions' },
+        session.actions.map(({ action }) => h('option', { value: action })),
+      ),
+      h('div.pair', field('Agent', inputs.agent), field('Connector', inputs.connector)),
+      field('Note: why?', inputs.note),
+    ],
+    confirm: confirmButton('primary', 'Pause'),
+    submit: () => session.send('POST', 'pauses', Object.fromEntries(given())),
+  });
+}

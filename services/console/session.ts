@@ -1,0 +1,98 @@
+import type { ActionList, ActionSummary, ServiceStatus } from '../contract/operations.ts';
+import type { Problem } from '../contract/problem.ts';
+
+/** A request that hangs must not stop the live updates for good. */
+const replyMsMax = 15_000;
+const tokenItem = 'intentd.token';
+
+/** With no `problem`, no answer of intentd's came, and a write may or may not have been made. */
+export class Failure extends Error {
+  constructor(readonly problem?: Problem) {
+    super(problem?.detail ?? 'intentd did not answer.');
+  }
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const problemIn = (error: unknown): Problem | undefined =>
+  error instanceof Failure ? error.problem : undefined;
+
+async function request<Reply>(token: string, method: string, path: string, body?: object): Promise<Reply> {
+  const [response, reply] = await fetch(`v1/${path}`, {
+    method,
+    headers: { authorization: `Bearer ${token}`, ...(body && { 'content-type': 'application/json' }) },
+    body: body && JSON.stringify(body),
+    signal: AbortSignal.timeout(replyMsMax),
+  })
+    .then(async (answer) => [answer, await answer.json()] as const)
+    .catch(() => Promise.reject(new Failure()));
+  if (response.ok) return reply as Reply;
+  throw new Failure(response.headers.get('content-type')?.includes('problem+json') ? reply : undefined);
+}
+
+/** One signed-in operator or viewer, and what every page needs to know of the service. */
+export class Session {
+  actions: ActionSummary[] = [];
+  private actionsPolicy = '';
+
+  private constructor(
+    private readonly token: string,
+    public status: ServiceStatus,
+  ) {}
+
+  static async open(token: string): Promise<Session> {
+    const session = new Session(token, await request<ServiceStatus>(token, 'GET', 'status'));
+    await session.readActions();
+    return session;
+  }
+
+  get mayOperate(): boolean {
+    return this.status.principal.role === 'operator';
+  }
+
+  async refresh(): Promise<void> {
+    this.status = await this.get<ServiceStatus>('status');
+    await this.readActions();
+  }
+
+  private async readActions(): Promise<void> {
+    const { policy } = this.status;
+    if (policy === this.actionsPolicy) return;
+    this.actions = (await this.get<ActionList>('actions')).data;
+    this.actionsPolicy = policy;
+  }
+
+  get<Reply>(path: string, query: Query = {}): Promise<Reply> {
+    return request(this.token, 'GET', path + queryText(query));
+  }
+
+  send<Reply>(method: 'POST' | 'DELETE', path: string, body?: object): Promise<Reply> {
+    return request(this.token, method, path, body);
+  }
+}
+
+export type Query = Record<string, string | number | null | undefined>;
+
+export function queryText(query: Query): string {
+  const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
+  return given.length > 0 ? `?${new URLSearchParams(given)}` : '';
+}
+
+/** For this tab alone, and in no cookie, so no other site can act with it. A browser may refuse all storage. */
+export const keptToken = {
+  read(): string | null {
+    try {
+      return sessionStorage.getItem(tokenItem);
+    } catch {
+      return null;
+    }
+  },
+  write(token: string | null): void {
+    try {
+      if (token === null) sessionStorage.removeItem(tokenItem);
+      else sessionStorage.setItem(tokenItem, token);
+    } catch {
+      // The session then lasts until the page is loaded again.
+    }
+  },
+};

@@ -1,0 +1,122 @@
+import { type Address, addressOf, currentAddress, isId } from './address.ts';
+import { fill, h } from './dom.ts';
+import { isInUse, type Page } from './live.ts';
+import { inboxPage } from './pages/inbox.ts';
+import { overviewPage } from './pages/overview.ts';
+import { planPage } from './pages/plan.ts';
+import { plansPage } from './pages/plans.ts';
+import { receiptPage } from './pages/receipt.ts';
+import { receiptsPage } from './pages/receipts.ts';
+import { brand, icon } from './parts/icons.ts';
+import { emptyState } from './parts/states.ts';
+import { clockTime, refreshTimes } from './parts/time.ts';
+import { problemIn, type Session } from './session.ts';
+
+/** Counted from the end of one round of requests, so a slow service is not asked more for it. */
+const pollMs = 2000;
+/** A tab in the background only keeps the count in its title. */
+const hiddenPollMs = 20_000;
+
+const sections = { inbox: 'Inbox', receipts: 'Receipts', plans: 'Plans', overview: 'Overview' } as const;
+
+function pageAt(session: Session, { section, id, query }: Address): Page {
+  if (id === undefined) {
+    if (section === 'inbox') return inboxPage(session, query);
+    if (section === 'receipts') return receiptsPage(session, query);
+    if (section === 'plans') return plansPage(session, query);
+    if (section === 'overview') return overviewPage(session, query);
+  } else if (isId(id)) {
+    if (section === 'receipts') return receiptPage(session, id);
+    if (section === 'plans') return planPage(session, id);
+  }
+  const element = emptyState('search', 'There is no such page', 'The link may have been cut short.');
+  return { title: 'Not found', element, refresh: async () => {} };
+}
+
+/** The frame around every page, and the one loop that keeps them up to date. */
+export function openShell(session: Session, onSignOut: (reason?: string) => void): void {
+  const { id, role, tenant } = session.status.principal;
+  const ended = new AbortController();
+  const main = h('main', { tabindex: -1 });
+  const waiting = h('span.count');
+  const alarm = h('span.count.alarm', { title: 'The last edit of the workspace was refused' }, '!');
+  const pulse = h('span.pulse', { role: 'status' });
+  const links = (Object.keys(sections) as (keyof typeof sections)[]).map((name) =>
+    h(
+      'a',
+      { href: addressOf(name), 'data-section': name },
+      icon(name),
+      h('span', sections[name]),
+      name === 'inbox' && waiting,
+      name === 'overview' && alarm,
+    ),
+  );
+  let page: Page;
+  let timer: number | undefined;
+  let round = 0;
+  let heardAt = Date.now();
+
+  function signOut(reason?: string): void {
+    ended.abort();
+    clearTimeout(timer);
+    onSignOut(reason);
+  }
+
+  function showStatus(isOffline: boolean): void {
+    const { backlog, load_error } = session.status;
+    const count = backlog.held + backlog.unknown;
+    fill(waiting, count > 0 && (count > 999 ? '999+' : count));
+    alarm.hidden = load_error === null;
+    document.title = `${count > 0 ? `(${count}) ` : ''}${page.title} · intentd`;
+    const state = isOffline ? 'offline' : isInUse() ? 'waits' : 'live';
+    if (pulse.dataset.state === state) return;
+    pulse.dataset.state = state;
+    fill(pulse, { offline: `Offline since ${clockTime(heardAt)}`, waits: 'Holding still', live: 'Live' }[state]);
+  }
+
+  async function poll(asked: boolean): Promise<void> {
+    clearTimeout(timer);
+    const mine = ++round;
+    const results = await Promise.allSettled([session.refresh(), (asked || !document.hidden) && page.refresh(asked)]);
+    if (ended.signal.aborted || mine !== round) return;
+
+    const problems = results.flatMap((result) => (result.status === 'rejected' ? [problemIn(result.reason)] : []));
+    if (problems.some((problem) => problem?.code === 'unauthenticated')) {
+      signOut('Your token is no longer accepted. Sign in again.');
+      return;
+    }
+    const isOffline = problems.some((problem) => !problem || problem.code === 'unavailable');
+    if (!isOffline) heardAt = Date.now();
+    showStatus(isOffline);
+    refreshTimes();
+    timer = setTimeout(() => poll(false), document.hidden ? hiddenPollMs : pollMs);
+  }
+
+  function navigate(): void {
+    const address = currentAddress();
+    const focusedField = document.activeElement?.closest('main [name]')?.getAttribute('name');
+    document.querySelector('dialog')?.close();
+    page = pageAt(session, address);
+    for (const link of links) link.ariaCurrent = link.dataset.section === address.section ? 'page' : null;
+    fill(main, page.element);
+    const field = focusedField ? main.querySelector<HTMLElement>(`[name="${CSS.escape(focusedField)}"]`) : null;
+    (field ?? main).focus({ preventScroll: true });
+    scrollTo(0, 0);
+    showStatus(pulse.dataset.state === 'offline');
+    void poll(true);
+  }
+
+  const account = h(
+    'div.account',
+    h('div.who', h('strong', id), h('span', role === 'viewer' ? 'viewer, reads only' : role, tenant && ` · ${tenant}`)),
+    h('button.quiet', { 'aria-label': 'Sign out', title: 'Sign out', onclick: () => signOut() }, icon('leave')),
+  );
+  const nav = h('nav', { 'aria-label': 'Sections' }, links);
+  fill(document.body, h('div.shell', h('header.side', brand(), nav, pulse, account), main));
+
+  const { signal } = ended;
+  addEventListener('hashchange', navigate, { signal });
+  addEventListener('refresh', () => poll(true), { signal });
+  document.addEventListener('visibilitychange', () => document.hidden || poll(false), { signal });
+  navigate();
+}

@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { AnyJson } from './json.ts';
+
+export const OverviewRange = z.enum(['1h', '24h', '7d']);
+export type OverviewRange = z.infer<typeof OverviewRange>;
+
+export const OverviewQuery = z.strictObject({ range: OverviewRange.optional().describe('Default 24h.') });
+
+/** How often an intent came to each status, and how many duplicates were stopped. */
+export const Tally = z.object({
+  succeeded: z.int(),
+  failed: z.int(),
+  denied: z.int(),
+  rejected: z.int(),
+  canceled: z.int(),
+  expired: z.int(),
+  held: z.int(),
+  unknown: z.int(),
+  replayed: z.int().describe('Duplicates that got the recorded receipt.'),
+  conflict: z.int().describe('Different intents that were refused because their key was taken.'),
+});
+export type Tally = z.infer<typeof Tally>;
+
+export const BucketInUse = z.object({
+  tenant: z.string(),
+  per: z.array(AnyJson).nullable().describe("The values of the limit's `per`. Null when they are no longer on record."),
+  used: z.number(),
+  max: z.number().nullable().describe('Null when it depends on content that is no longer on record.'),
+  receipt: z.string().describe('A recent intent that counts here.'),
+});
+export type BucketInUse = z.infer<typeof BucketInUse>;
+
+export const LimitInUse = z.object({
+  id: z.string(),
+  effect: z.enum(['deny', 'review']),
+  reason: z.string().nullable(),
+  window_seconds: z.number().nullable().describe('Null: forever.'),
+  buckets: z.array(BucketInUse).describe('The largest of those that recent intents count in, fullest first.'),
+});
+export type LimitInUse = z.infer<typeof LimitInUse>;
+
+export const Overview = z.object({
+  range: OverviewRange,
+  step_seconds: z.int(),
+  series: z.array(Tally.extend({ at: z.string() })).describe('One for each step, by its start, oldest first.'),
+  limits: z.array(LimitInUse),
+});
+export type Overview = z.infer<typeof Overview>;
