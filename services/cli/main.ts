@@ -63,6 +63,11 @@ function addDirOption(command: Command): void {
 }
 addDirOption(program);
 
+// A reader such as `head` may leave early, and a command that changes many receipts must still finish.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -103,7 +103,24 @@ test('real replies fit the document, with no member that it leaves out', async (
   await check(200, 'viewer', 'GET /v1/status');
   await check(403, 'bot', 'GET /v1/status');
   for (const path of ['/healthz', '/readyz', '/openapi.json']) await check(200, undefined, `GET ${path}`);
-  //MORE
+  await check(200, undefined, 'GET /.well-known/jwks.json');
+  await check(200, 'viewer', 'GET /metrics');
+  await check(200, 'bot', 'GET /v1/receipts/{id}/proof', { id });
+  await check(409, 'bot', 'GET /v1/receipts/{id}/proof', { id: (await held('open')).id });
+  await onReceipt(200, 'erase', id);
+
+  const plan = (status, key, params) =>
+    check(status, 'bot', 'POST /v1/plans', {
+      query: '?wait=30',
+      body: { key, steps: [{ id: 'first', action: 'things.charge', params }] },
+    });
+  await check(200, 'bot', 'GET /v1/plans/{id}', await plan(200, 'p', { id: 'p', amount: 5 }));
+  await plan(202, 'q', { id: 'q', amount: 5000 });
+  await plan(422, 'r', {});
+  await check(200, 'bot', 'GET /v1/plans', { query: '?key=q' });
+
+  // MCP has tests of its own.
+  expect([...unseen]).toEqual(['POST /mcp']);
 });
 
 const program = (url) => `

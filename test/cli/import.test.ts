@@ -127,8 +127,9 @@ test('import mcp writes the tools that are not read-only, and names secrets with
   });
 
   const report = JSON.parse((await runCli(args, { env: { NOTES_KEY: 'open-sesame' } })).stdout);
-  expect((await load(dir)).errors).toHaveLength(2);
+  expect((await runCli(['check', '--dir', dir])).code).toBe(1);
   const { actions } = await withKeys(dir, report);
+  expect((await runCli(['check', '--dir', dir])).code).toBe(0);
   expect([...actions.keys()]).toEqual(['notes.empty_bin', 'notes.save_note']);
   const save = actions.get('notes.save_note');
   expect(rendered(save, { title: 'a' })).toEqual({ tool: { name: 'saveNote', arguments: { title: 'a' } } });

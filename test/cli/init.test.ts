@@ -23,6 +23,13 @@ describe('a new workspace under dev', () => {
   });
   afterAll(() => service.kill());
 
+  test('passes check with no warning', async () => {
+    expect(await runCli(['check', '--dir', dir])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('0 warnings'),
+    });
+  });
+
   test('reaches a succeeded receipt by the command that init prints', async () => {
     const command = /intentd (submit .*)/.exec(printed)[1].replace('ord_1', 'ord_0').split(' ');
     expect(await runCli(command, { env })).toMatchObject({

@@ -1,7 +1,9 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseTime } from '../../services/cli/remote/filter.ts';
 import { freePort } from '../support/ports.ts';
-import { runCli } from '../support/service.ts';
+import { cliPath, runCli } from '../support/service.ts';
 import { createStack } from '../support/stack.ts';
 import { allowAll, effectsOn, thing, workspaceOf } from '../support/things.ts';
 
@@ -60,6 +62,7 @@ test('a verdict goes on past a refused id, and exits 1', async () => {
   });
   expect(await as('bot', ['cancel', c])).toMatchObject({ code: 0, stdout: `${c}  canceled\n` });
   await service.as('boss').reach(b, 'succeeded');
+  expect((await jsonOf(boss('erase', b, '--json'))).data).toMatchObject([{ erased: true, params: null }]);
 });
 
 test('resolve by filter previews, checks the count, and reaches past one page', async () => {
@@ -76,6 +79,15 @@ test('resolve by filter previews, checks the count, and reaches past one page', 
   const resolved = await boss(...verdict, '--expect', '3');
   expect(resolved.stdout.match(/resolved, now succeeded/g)).toHaveLength(3);
   expect((await service.as('boss').get('/v1/status')).body.backlog.unknown).toBe(501);
+});
+
+test('a command finishes its work when its reader leaves', async () => {
+  const ids = [await held('piped-1'), await held('piped-2')];
+  const env = { INTENTD_URL: service.url, INTENTD_TOKEN: 'boss-token' };
+  const child = spawn(process.execPath, [cliPath, 'reject', ...ids], { env });
+  child.stdout.destroy();
+  expect(await once(child, 'exit')).toEqual([0, null]);
+  expect((await service.as('boss').get(`/v1/receipts/${ids[1]}`)).body.status).toBe('rejected');
 });
 
 test('pause holds the sending until resume', async () => {

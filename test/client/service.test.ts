@@ -56,6 +56,23 @@ test('run waits through a review, and gives a conflict as a value', async () => 
   });
 });
 
+test('runPlan waits through a review, and returns when a step is unknown', async () => {
+  stack.sandbox.fault({ when: 'after', do: 'drop', body: 'plan-mail' });
+  const steps = [
+    { id: 'charge', ...intent('charge', 'plan-charge', 5000) },
+    { id: 'mail', ...intent('mail', 'plan-mail') },
+  ];
+  const running = losing('reply', 'bot').runPlan({ key: 'fulfil', steps });
+  const { id } = await until(async () => (await bot.plans({ key: 'fulfil' })).data.data[0].steps[0].receipt);
+  await boss.approve(id);
+  expect((await running).data).toMatchObject({
+    status: 'waiting',
+    replayed: true,
+    steps: [{ status: 'succeeded' }, { status: 'unknown' }],
+  });
+  expect(effectsOn(stack.sandbox, 'plan-charge')).toHaveLength(1);
+});
+
 test('a dry run starts nothing', async () => {
   expect((await bot.dryRun(intent('charge', 'dry', 5000))).data.would.status).toBe('held');
   expect((await bot.receipts({ about: 'dry' })).data.data).toEqual([]);
@@ -74,6 +91,8 @@ test.each(['request', 'reply'])('an operator call whose %s is lost takes effect 
   expect((await losing(what, 'bot').cancel(await held(`cancel-${what}`))).data.status).toBe('canceled');
   const settled = await client().resolve(await unknown(`resolve-${what}`), { outcome: 'succeeded', note: 'Seen.' });
   expect(settled.data.status).toBe('succeeded');
+  expect((await bot.proof(settled.data.id)).data.jws.split('.')).toHaveLength(3);
+  expect((await client().erase(settled.data.id)).data).toMatchObject({ erased: true, params: null });
 
   const { data: pause } = await client().pause({ agent: 'other', note: 'Incident.' });
   expect((await boss.pauses()).data.data).toEqual([pause]);

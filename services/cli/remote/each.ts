@@ -24,7 +24,8 @@ export async function changeEach(
       if (endsTheRun.has(problem.code)) break;
     } else {
       data.push(receipt);
-      if (!json) print(`${id}  ${done}${receipt.status === done ? '' : `, now ${receipt.status}`}`);
+      if (!json)
+        print(`${id}  ${done}${done === receipt.status || done === 'erased' ? '' : `, now ${receipt.status}`}`);
     }
   }
   const untried = ids.slice(data.length + problems.length);
