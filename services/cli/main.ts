@@ -9,6 +9,7 @@ import { registerEditor } from './commands/editor.ts';
 import { registerErase } from './commands/erase.ts';
 import { registerImport } from './commands/import.ts';
 import { registerInit } from './commands/init.ts';
+import { registerMigrate } from './commands/migrate.ts';
 import { registerPause } from './commands/pause.ts';
 import { registerProbe } from './commands/probe.ts';
 import { registerReceipts } from './commands/receipts.ts';
@@ -33,6 +34,7 @@ const program = new Command('intentd')
 program.commandsGroup('Run:');
 registerServe(program);
 registerDev(program);
+registerMigrate(program);
 
 program.commandsGroup('Work on a workspace:');
 registerInit(program);

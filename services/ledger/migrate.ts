@@ -5,8 +5,18 @@ import { type Database, DatabaseOpenError } from './database.ts';
 /** One folder for each format version, applied in one transaction. A released folder is never edited. */
 const folder = new URL('./migrations/', import.meta.url);
 
+const insufficientPrivilege = '42501';
+
 /** Brings the ledger to this release's format. Any number of processes may call it at once. */
 export async function migrate(database: Database): Promise<void> {
+  await applyMigrations(database).catch((cause) => {
+    if (cause?.code !== insufficientPrivilege) throw cause;
+    const advice = `Run "intentd migrate --grant" as the ledger's owner`;
+    throw new DatabaseOpenError(`This database role cannot make the ledger ready (${cause.message}). ${advice}.`);
+  });
+}
+
+async function applyMigrations(database: Database): Promise<void> {
   const versions = readdirSync(folder).sort();
   // With nothing to apply it needs no right to create, so a restricted role can start.
   if ((await formatOf(database.sql, versions.length)) === versions.length) return;

@@ -1,0 +1,88 @@
+-- What the roles intentd_api and intentd_executor may do. `intentd migrate` applies it whole, in one transaction.
+-- Every table is named here, and whatever is not granted is refused.
+revoke all on all tables in schema intentd from intentd_api, intentd_executor;
+grant usage on schema intentd, intentd_queue to intentd_api, intentd_executor;
+grant select on intentd.ledger, intentd.migrations to intentd_api, intentd_executor;
+
+-- Intents are written once, by the API. Erasure and `intentd rekey` change them as the owner.
+grant select on intentd.intents, intentd.states, intentd.events to intentd_api, intentd_executor;
+grant insert on intentd.intents to intentd_api;
+grant select, insert on intentd.request_keys to intentd_api;
+grant execute on function intentd.erase to intentd_api, intentd_executor;
+
+-- Attempts, and the bytes that they sent, are the executor's alone.
+grant insert (id, status, connector, due_at, updated_at, finished_at, error) on intentd.states to intentd_api;
+grant update (version, status, due_at, parked_by, decision, progress, result, error, updated_at, finished_at)
+  on intentd.states to intentd_api, intentd_executor;
+grant update (attempts, request, overturned, connector) on intentd.states to intentd_executor;
+
+grant insert (intent_id, at, status, type, actor, data, content) on intentd.events to intentd_api, intentd_executor;
+
+-- Both take up workspaces, and keep the limits' totals.
+grant select, insert, update on intentd.key_spaces, intentd.limit_marks to intentd_api, intentd_executor;
+grant select, insert, update, delete on intentd.buckets, intentd.shares to intentd_api, intentd_executor;
+
+grant select on intentd.pauses to intentd_api, intentd_executor;
+grant insert, update (lifted_by, lifted_at) on intentd.pauses to intentd_api;
+grant select, insert, update (private_key) on intentd.signing_keys to intentd_api;
+
+grant select, insert on intentd.notices to intentd_api, intentd_executor;
+grant update (due_at, tries), delete on intentd.notices to intentd_executor;
+grant select, insert, update, delete on intentd.rates, intentd.retention_marks, intentd.retention_waits
+  to intentd_executor;
+
+-- A job holds only ids, and the executor believes nothing that it says.
+grant select, insert, update, delete on all tables in schema intentd_queue to intentd_api, intentd_executor;
+grant usage on all sequences in schema intentd_queue to intentd_api, intentd_executor;
+
+-- Column rights cannot tell one status from another, so triggers hold every role that may not write attempts to what
+-- people decide: admit, approve, reject, cancel, expire, and resolve an `unknown`.
+create or replace function intentd.guard_states() returns trigger language plpgsql set search_path = pg_catalog as $$
+declare
+  allowed boolean := new.status in ('queued', 'held', 'denied');
+begin
+  if tg_op = 'UPDATE' then
+    allowed := case old.status
+        when 'held' then new.status in ('held', 'queued', 'rejected', 'canceled', 'expired')
+        when 'queued' then new.status = 'canceled'
+        when 'unknown' then new.status in ('queued', 'succeeded', 'failed')
+      end
+      and new.version = old.version + 1
+      and (new.result is null or new.status = 'succeeded')
+      -- A forged send would be given up on, become `unknown`, and so be open to resolving.
+      and not new.progress::jsonb ?| array['open', 'doubt', 'pending']
+      and coalesce(new.progress::jsonb->'lost', '[]') = coalesce(old.progress::jsonb->'lost', '[]');
+  end if;
+  if allowed is not true then
+    raise insufficient_privilege using message = format('%s may not make this intent %s', current_user, new.status);
+  end if;
+  return null;
+end
+$$;
+create or replace trigger guard_states
+  after insert or update of version, status, due_at, parked_by, decision, progress, result, error, updated_at, finished_at
+  on intentd.states for each row
+  when (not has_column_privilege('intentd.states'::regclass, 'attempts', 'update'))
+  execute function intentd.guard_states();
+
+create or replace function intentd.guard_trail() returns trigger language plpgsql set search_path = pg_catalog as $$
+begin
+  raise insufficient_privilege using message = format('%s may not write this to the trail', current_user);
+end
+$$;
+create or replace trigger guard_new_events after insert on intentd.events for each row
+  when (
+    new.type not in ('replayed', 'conflict', 'approved', 'rejected', 'canceled', 'expired', 'resolved')
+    and not has_column_privilege('intentd.states'::regclass, 'attempts', 'update')
+  )
+  execute function intentd.guard_trail();
+
+-- These two hold for the owner as well.
+create or replace trigger guard_changed_events after update on intentd.events for each row
+  when (
+    new.content is not null or (new.n, new.at, new.intent_id, new.type, new.actor, new.status, new.data::text)
+      is distinct from (old.n, old.at, old.intent_id, old.type, old.actor, old.status, old.data::text)
+  )
+  execute function intentd.guard_trail();
+create or replace trigger guard_lost_events before delete or truncate on intentd.events
+  execute function intentd.guard_trail();

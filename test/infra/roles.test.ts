@@ -1,0 +1,207 @@
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import postgres from 'postgres';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { root } from '../../infra/build.mjs';
+import { startPostgres } from '../support/postgres.ts';
+import { hasPostgres, initdbPath } from '../support/programs.ts';
+import { runCli } from '../support/service.ts';
+import { createStack } from '../support/stack.ts';
+import { allowAll, connectors, effectsOn, thing, workspaceOf } from '../support/things.ts';
+import { until } from '../support/until.ts';
+
+const needs = { base: { action: 'things.widget', key: { id: '${params.id}' } } };
+const files = workspaceOf(
+  [
+    thing('widget'),
+    thing('part', { needs }),
+    thing('mail', { execute: { connector: 'bare' } }),
+    thing('brief', { retain: '1ms' }),
+  ],
+  {
+    connectors: connectors({ headers: { Authorization: 'Bearer ${env.PROVIDER_TOKEN}' }, rate: '1000/1s' }),
+    notify: [{ on: ['held'], url: '${env.SANDBOX_URL}/things/notice' }],
+    rules: [allowAll, { id: 'large', actions: ['*'], when: 'params.amount == 500', effect: 'review' }],
+    limits: [
+      {
+        id: 'few',
+        actions: ['things.widget'],
+        per: ['params.amount'],
+        max: 1,
+        window: '1h',
+        when: 'params.amount == 9',
+      },
+    ],
+  },
+);
+const compose = parse(readFileSync(join(root, 'infra/compose.yaml'), 'utf8'), { merge: true }).services;
+
+describe.runIf(hasPostgres)('separate database roles', () => {
+  const as = {};
+  let server;
+  let stack;
+  let unmigrated;
+  let services;
+  let bot;
+  let boss;
+
+  /** As compose.yaml has it, on this test's server. */
+  const urlOf = (service) =>
+    compose[service].environment.DATABASE_URL.replace(/:\$.*@postgres/, `@127.0.0.1:${server.port}`);
+  const hold = async (id) => (await bot.run('things.widget', { id, amount: 500 })).body.id;
+  async function loseReply(id) {
+    stack.sandbox.fault({ do: 'drop', when: 'before', path: '/things/mail' });
+    return (await bot.run('things.mail', { id, amount: 1 })).body.id;
+  }
+
+  beforeAll(async () => {
+    server = await startPostgres({ fsync: false });
+    const passwords = { OWNER_PASSWORD: "o'", API_PASSWORD: 'a', EXECUTOR_PASSWORD: 'e' };
+    const psql = join(dirname(initdbPath), 'psql');
+    await promisify(execFile)(psql, [server.url, '-X', '-f', join(root, 'infra/roles.sql')], { env: passwords });
+    stack = await createStack(files, { mode: 'embedded' });
+
+    const apiEnv = { DATABASE_URL: urlOf('api'), SANDBOX_URL: undefined };
+    unmigrated = await stack.start({ role: 'api', env: apiEnv }).catch((error) => error);
+    expect(await runCli(compose.migrate.command, { env: { DATABASE_URL: urlOf('migrate') } })).toMatchObject({
+      code: 0,
+    });
+    services = await Promise.all([
+      stack.start({ role: 'api', env: apiEnv }),
+      stack.start({ role: 'executor', env: { DATABASE_URL: urlOf('executor'), PROVIDER_TOKEN: 'provider-token' } }),
+    ]);
+    [bot, boss] = [services[0].as('bot'), services[0].as('boss')];
+    for (const name of ['api', 'executor', 'migrate']) as[name] = postgres(urlOf(name), { max: 1 });
+  });
+  afterAll(async () => {
+    await Promise.all([stack.close(), ...Object.values(as).map((sql) => sql.end())]);
+    await server.stop();
+  });
+
+  test('before the migration, a service says what to run', () => {
+    expect(unmigrated.message).toContain('intentd migrate --grant');
+  });
+
+  test("the main job runs, with no connector's secret at the API", async () => {
+    const brief = (await bot.run('things.brief', { id: 'brief', amount: 1 })).body;
+    stack.sandbox.fault({ do: 'drop', when: 'after', path: '/things/widget' });
+    const request = { action: 'things.widget', params: { id: 'main', amount: 9 } };
+    const { body } = await bot.post('/v1/intents?wait=30', request, { 'idempotency-key': 'k' });
+    expect(body.attempts.map(({ outcome }) => outcome)).toEqual(['uncertain', 'succeeded']);
+    expect((await bot.post('/v1/intents', { ...request, reason: 'Again.' })).body).toMatchObject({
+      id: body.id,
+      replayed: true,
+    });
+    expect(effectsOn(stack.sandbox, 'main')).toMatchObject([{ headers: { authorization: 'Bearer provider-token' } }]);
+
+    expect((await bot.run('things.widget', { id: 'over', amount: 9 })).body.code).toBe('limit_exceeded');
+    expect((await bot.run('things.part', { id: 'main', amount: 1 })).body.status).toBe('succeeded');
+    expect((await boss.get(`/v1/receipts/${body.id}/events`)).body.data.at(-1).type).toBe('replayed');
+    expect((await boss.post(`/v1/receipts/${body.id}/erase`)).body.erased).toBe(true);
+    for (const path of [`/v1/receipts/${body.id}/proof`, '/v1/status', '/v1/receipts?about=main']) {
+      expect((await boss.get(path)).status).toBe(200);
+    }
+    for (const service of services) expect((await service.as('boss').get('/metrics')).body).toContain('ledger_up 1');
+    await bot.reach(brief.id, (receipt) => receipt.erased);
+  });
+
+  test('people can do all that is theirs to do', async () => {
+    const decide = async (id, verb, body = {}) =>
+      (await boss.post(`/v1/receipts/${id}/${verb}?wait=30`, body)).body.status;
+    expect(await decide(await hold('yes'), 'approve')).toBe('succeeded');
+    expect(await decide(await hold('no'), 'reject')).toBe('rejected');
+    expect(await decide(await hold('never'), 'cancel')).toBe('canceled');
+    for (const [outcome, status] of [
+      ['succeeded', 'succeeded'],
+      ['failed', 'failed'],
+      ['resend', 'succeeded'],
+    ]) {
+      expect(await decide(await loseReply(outcome), 'resolve', { outcome, note: 'I looked.' })).toBe(status);
+    }
+    await until(() => stack.sandbox.effects({ path: '/things/notice' }).length === 3);
+  });
+
+  test('the API can neither record an outcome nor lead an intent to one', async () => {
+    const gate = stack.sandbox.fault({ do: 'gate', when: 'before', path: '/things/widget' });
+    const running = (await bot.submit('things.widget', { id: 'running', amount: 1 })).body.id;
+    await bot.reach(running, 'running');
+    const set = (id, columns) => `update intentd.states set version = version + 1, ${columns} where id = '${id}'`;
+    const succeeded = "status = 'succeeded', finished_at = now(), due_at = null";
+    const refuses = (statement) => expect(as.api.unsafe(statement), statement).rejects.toMatchObject({ code: '42501' });
+    for (const columns of [succeeded, "status = 'unknown'", "status = 'queued', progress = '{}'"]) {
+      await refuses(set(running, columns));
+    }
+    gate.release();
+    await bot.reach(running, 'succeeded');
+
+    const pause = (await boss.post('/v1/pauses', { note: 'For now.' })).body;
+    const queued = (await bot.submit('things.widget', { id: 'queued', amount: 1 })).body.id;
+    const held = await hold('held');
+    for (const statement of [
+      set(queued, succeeded),
+      set(queued, "status = 'unknown'"),
+      set(held, succeeded),
+      set(held, `status = 'queued', progress = '{"open": {"token": "forged"}}'`),
+      set(held, `result = '{}'`),
+      set(held, `attempts = '[]'`),
+      set(running, `result = '{}'`),
+      set(running, 'erased = true'),
+      `insert into intentd.states (id, status, connector, updated_at, finished_at) values ('x', 'succeeded', 'c', now(), now())`,
+      `insert into intentd.states (id, status, connector, updated_at) values ('x', 'unknown', 'c', now())`,
+      `insert into intentd.events (intent_id, at, type) values ('${held}', now(), 'attempt_finished')`,
+      `delete from intentd.states where id = '${running}'`,
+      'alter table intentd.states disable trigger all',
+    ]) {
+      await refuses(statement);
+    }
+    await boss.call('DELETE', `/v1/pauses/${pause.id}`);
+    await bot.reach(queued, 'succeeded');
+  });
+
+  test('nobody rewrites the trail, and the services rewrite no intent', async () => {
+    const trail = [
+      `update intentd.events set actor = 'x'`,
+      `update intentd.events set content = '{}'`,
+      'delete from intentd.events',
+      'truncate intentd.events',
+    ];
+    const intents = [
+      `update intentd.intents set params = '{}'`,
+      'delete from intentd.intents',
+      'update intentd.events set content = null',
+    ];
+    for (const [name, sql] of Object.entries(as)) {
+      for (const statement of name === 'migrate' ? trail : [...trail, ...intents]) {
+        await expect(sql.unsafe(statement), `${name}: ${statement}`).rejects.toMatchObject({ code: '42501' });
+      }
+    }
+    await expect(as.executor`select from intentd.signing_keys`).rejects.toMatchObject({ code: '42501' });
+  });
+
+  test('every table has its rights decided in grants.sql', async () => {
+    const grants = readFileSync(join(root, 'services/ledger/grants.sql'), 'utf8').replace(/--.*/g, '');
+    const decided = grants
+      .match(/^(grant|revoke) [^;]*/gm)
+      .join()
+      .match(/(?<=\bintentd\.)\w+/g);
+    const tables = await as.migrate`select tablename from pg_tables where schemaname = 'intentd'`;
+    expect(tables.map(({ tablename }) => tablename).filter((name) => !decided.includes(name))).toEqual([]);
+  });
+
+  test('a later migration, beside running services, puts the rights back as they should be', async () => {
+    await as.migrate`grant update (attempts) on intentd.states to intentd_api`;
+    expect((await runCli(['migrate'], { env: { DATABASE_URL: urlOf('migrate') } })).code).toBe(0);
+    await expect(as.api`update intentd.states set attempts = '[]'`).rejects.toMatchObject({ code: '42501' });
+  });
+
+  test('no task in the background, or of an edit, lacked a right', async () => {
+    stack.edit({ 'policies/more.yaml': { limits: [{ id: 'new', actions: ['*'], max: 1000, window: '1h' }] } });
+    await until(() => services.every((service) => service.output().includes('Took up an edit')));
+    expect(await Promise.all(services.map((service) => service.stop()))).toEqual([0, 0]);
+    for (const service of services)
+      expect(service.output()).not.toMatch(/permission denied|may not|"level":"error"|failed, and goes on/);
+  });
+});
