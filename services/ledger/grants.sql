@@ -18,6 +18,12 @@ grant update (attempts, request, overturned, connector) on intentd.states to int
 
 grant insert (intent_id, at, status, type, actor, data, content) on intentd.events to intentd_api, intentd_executor;
 
+-- The API runs plans. The executor wakes them through a trigger that runs as the owner.
+grant select, insert, update on intentd.plans, intentd.plan_steps to intentd_api;
+grant update (awaited) on intentd.states to intentd_api;
+
+grant select, insert, update, delete on intentd.tallies to intentd_api, intentd_executor;
+
 -- Both take up workspaces, and keep the limits' totals.
 grant select, insert, update on intentd.key_spaces, intentd.limit_marks to intentd_api, intentd_executor;
 grant select, insert, update, delete on intentd.buckets, intentd.shares to intentd_api, intentd_executor;

@@ -145,6 +145,32 @@ describe.runIf(hasPostgres)('erase', () => {
     expect((await answer).body.code).toBe('policy_denied');
   });
 
+  test("a plan's steps are kept while it runs, and then go from the plan too", async () => {
+    const trace = 'fedcba9876543210fedcba9876543210';
+    const step = (id, amount, note) => ({ id, action: 'things.widget', params: { id: `PLANNED-${id}`, amount, note } });
+    const steps = [
+      step('a', 1, 'PLANNED-note'),
+      step('b', 500, { $from: 'a.params.note' }),
+      step('c', 1, 'PLANNED-unreached'),
+    ];
+    const request = { key: 'errand', flow: 'PLANNED-flow', reason: 'PLANNED-reason', steps };
+    const plan = (await bot.post('/v1/plans?wait=30', request, { traceparent: `00-${trace}-0123456789abcdef-01` }))
+      .body;
+    const [first, second] = plan.steps.map(({ receipt }) => receipt?.id);
+    expect((await erase(first)).body.detail).toContain(plan.id);
+
+    await boss.post(`/v1/receipts/${second}/reject`);
+    await until(async () => (await bot.get(`/v1/plans/${plan.id}`)).body.status === 'stopped');
+    for (const id of [first, second]) expect((await erase(id)).status).toBe(200);
+    expect(await dump()).not.toMatch(new RegExp(`PLANNED|${trace}`));
+    expect((await bot.post('/v1/plans', request)).body).toMatchObject({ id: plan.id, replayed: true, diverged: false });
+
+    const anew = { ...request, steps: [steps[0], steps[2]], retry_of: plan.id };
+    expect((await bot.post('/v1/plans', { ...anew, flow: 'another' })).body.code).toBe('invalid_reference');
+    expect((await bot.post('/v1/plans?wait=30', anew)).body.status).toBe('succeeded');
+    expect(effectsOn(stack.sandbox, 'PLANNED-a')).toHaveLength(1);
+  });
+
   test('a late success overturns an erased receipt, and brings no content back', async () => {
     const gate = stack.sandbox.fault({ do: 'gate', when: 'after', path: '/things/slow' });
     const stalled = await stack.start({ role: 'executor' });

@@ -101,11 +101,22 @@ describe.runIf(hasPostgres)('separate database roles', () => {
     expect((await bot.run('things.part', { id: 'main', amount: 1 })).body.status).toBe('succeeded');
     expect((await boss.get(`/v1/receipts/${body.id}/events`)).body.data.at(-1).type).toBe('replayed');
     expect((await boss.post(`/v1/receipts/${body.id}/erase`)).body.erased).toBe(true);
-    for (const path of [`/v1/receipts/${body.id}/proof`, '/v1/status', '/v1/receipts?about=main']) {
+    for (const path of [`/v1/receipts/${body.id}/proof`, '/v1/status', '/v1/overview', '/v1/receipts?about=main']) {
       expect((await boss.get(path)).status).toBe(200);
     }
     for (const service of services) expect((await service.as('boss').get('/metrics')).body).toContain('ledger_up 1');
     await bot.reach(brief.id, (receipt) => receipt.erased);
+  });
+
+  test('a plan runs, across a review', async () => {
+    const steps = [500, 1].map((amount) => ({
+      id: `s${amount}`,
+      action: 'things.widget',
+      params: { id: `step-${amount}`, amount },
+    }));
+    const plan = (await bot.post('/v1/plans?wait=30', { key: 'errand', steps })).body;
+    await boss.post(`/v1/receipts/${plan.steps[0].receipt.id}/approve`);
+    await until(async () => (await bot.get(`/v1/plans/${plan.id}`)).body.status === 'succeeded');
   });
 
   test('people can do all that is theirs to do', async () => {
@@ -121,7 +132,7 @@ describe.runIf(hasPostgres)('separate database roles', () => {
     ]) {
       expect(await decide(await loseReply(outcome), 'resolve', { outcome, note: 'I looked.' })).toBe(status);
     }
-    await until(() => stack.sandbox.effects({ path: '/things/notice' }).length === 3);
+    await until(() => stack.sandbox.effects({ path: '/things/notice' }).length === 4);
   });
 
   test('the API can neither record an outcome nor lead an intent to one', async () => {

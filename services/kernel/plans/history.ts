@@ -1,4 +1,6 @@
+import type { PlanRequest } from '../../contract/plan.ts';
 import { type Problem, problem } from '../../contract/problem.ts';
+import { sha256 } from '../digest.ts';
 import type { PlanRecord } from './plan.ts';
 
 /** One agent's plans under one key, as far as a request concerns them. */
@@ -25,4 +27,11 @@ export function consultPlans({ newest, named, follower }: PlanHistory, retryOf: 
   }
   if (follower) return { is: 'replay', plan: follower };
   return named.status === 'stopped' ? { is: 'new', replaces: named } : { is: 'replay', plan: named };
+}
+
+/** A replacement inherits the flow, which may be part of its steps' keys. Once that is erased, it must be given again. */
+export function flowRefusal(replaces: PlanRecord | null, { flow }: PlanRequest, salt: string): Problem | null {
+  if (!replaces?.erasedFlow || replaces.erasedFlow === sha256(salt + (flow ?? ''))) return null;
+  const detail = 'The flow of the plan that this replaces was erased. Send the same flow as it had.';
+  return problem('invalid_reference', detail, { errors: [{ pointer: '/flow', detail }] });
 }

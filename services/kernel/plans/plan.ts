@@ -18,6 +18,8 @@ export interface PlanRecord {
   tenant: string;
   agent: string;
   flow: string | null;
+  /** SHA-256 of the ledger's salt and the flow, once an erasure has taken that. */
+  erasedFlow?: string | null;
   follows: string | null;
   followedBy: string | null;
   /** The hash of the workspace that checked it. */

@@ -13,6 +13,7 @@ const pageStepsMax = 1000;
 export const planColumns = (draft = 'null') => `
   p.id, p.key, p.place, p.tenant, p.agent, p.flow, p.follows, p.policy, p.traceparent, p.digests, p.inherited, p.reason,
   p.version, p.status, p.refusal, ${toMs('p.created_at')} as "createdAt", ${toMs('p.updated_at')} as "updatedAt",
+  p.erased_flow as "erasedFlow",
   (select f.id from intentd.plans f
    where (f.key, f.tenant, f.agent, f.place) = (p.key, p.tenant, p.agent, p.place + 1)) as "followedBy",
   (select json_agg(json_build_object('id', t.id, 'action', t.action, 'intentId', t.intent_id, 'draft', ${draft}) order by t.n)

@@ -4,7 +4,7 @@ import type { Catalog, Principal } from '../../kernel/catalog.ts';
 import { emptyHistory, type History } from '../../kernel/history.ts';
 import { type Usage, unused } from '../../kernel/limits.ts';
 import { checkPlan } from '../../kernel/plans/check.ts';
-import { consultPlans, type PlanRuling } from '../../kernel/plans/history.ts';
+import { consultPlans, flowRefusal, type PlanRuling } from '../../kernel/plans/history.ts';
 import { draftPlan, type PlanRecord } from '../../kernel/plans/plan.ts';
 import { asAgent } from '../../kernel/rules.ts';
 import { readHistories } from '../histories.ts';
@@ -48,6 +48,8 @@ export async function recordPlan(ledger: Ledger, request: PlanRequest, submitter
     consultPlans(await readPlanHistory(ledger, asAgent(submitter.principal), request.key, retryOf), retryOf);
   const ruling = await consult();
   if (ruling.is !== 'new') return ruling;
+  const lostFlow = flowRefusal(ruling.replaces, request, ledger.salt);
+  if (lostFlow) return { is: 'refused', problem: lostFlow };
 
   const now = ledger.clock.now();
   const plan = draftPlan(request, {

@@ -15,6 +15,8 @@ create table intentd.plans (
   agent text collate "C" not null,
   key text collate "C" not null,
   flow text,
+  -- The salted digest of a flow that was erased.
+  erased_flow text,
   follows text,
   waits_on text collate "C",
   policy text not null,

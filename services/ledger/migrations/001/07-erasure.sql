@@ -4,6 +4,9 @@ create function intentd.needed_ids(needs json) returns jsonb language sql immuta
 create index intents_needs on intentd.intents using gin (intentd.needed_ids(needs)) with (fastupdate = off)
   where needs is not null;
 
+create index plan_steps_intent on intentd.plan_steps (intent_id) where intent_id is not null;
+create index plans_refused on intentd.plans ((refusal->>'receiptId')) where refusal is not null;
+
 -- For an admission that read these prerequisites' content: either an erasure waits and then finds the dependent
 -- intent, or the admission is decided again without that content.
 create function intentd.assert_unerased(ids json) returns void language plpgsql as $$
@@ -25,6 +28,7 @@ language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
   target text collate "C";
   dependents text[];
+  in_plans text[];
 begin
   for target in select value from json_array_elements_text(ids) order by value collate "C" loop
     -- Whatever adds content locks this row too, so the statements below see all that there will ever be.
@@ -32,7 +36,13 @@ begin
     continue when not found;
 
     dependents := array(select id from intentd.intents where needs is not null and intentd.needed_ids(needs) ? target);
-    select id into needed_by from intentd.states where id = any(dependents) and finished_at is null limit 1;
+    in_plans := array(
+      select plan_id from intentd.plan_steps where intent_id = target
+      union all
+      select id from intentd.plans where refusal is not null and refusal->>'receiptId' = target collate "default");
+    needed_by := coalesce(
+      (select id from intentd.states where id = any(dependents) and finished_at is null limit 1),
+      (select id from intentd.plans where id = any(in_plans) and status || '' in ('running', 'waiting') limit 1));
     if needed_by is not null then
       id := target;
       return next;
@@ -47,6 +57,11 @@ begin
     update intentd.intents set params = null, reason = null, flow = null, traceparent = null where id = target;
     update intentd.events set content = null where intent_id = target and content is not null;
     insert into intentd.events (intent_id, at, type, actor, data) values (target, now(), 'erased', by_actor, event_data);
+
+    -- A plan gave these to its steps. One that replaces it must have the same flow, which the digest can still tell.
+    update intentd.plans set version = version + 1, traceparent = null, flow = null, erased_flow = coalesce(
+      erased_flow, encode(sha256(convert_to((select salt from intentd.ledger) || flow, 'UTF8')), 'hex'))
+    where id = any(in_plans) and (flow is not null or traceparent is not null);
 
     -- What intentd itself made from this content for other intents: their requests, and the reasons for denials.
     update intentd.states set version = version + 1, request = null,
