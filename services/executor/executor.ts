@@ -99,7 +99,7 @@ export class Executor {
     return lane;
   }
 
-  /** If this is missed, a follower still finds out before it is sent. */
+  /** For promptness alone: the overturning commit has fenced them, and made them due. */
   private stopFollowers({ before, after: { intent, state } }: Change): void {
     if (before.state.overturned || !state.overturned) return;
     readUnsentFollowers(this.ledger, intent.key, intent.place as number)

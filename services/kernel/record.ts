@@ -80,7 +80,7 @@ export interface Progress {
   open?: Send & { token: string };
   /** Tokens of sends that were given up on. Their replies may still come. */
   lost?: string[];
-  /** Stands for every send that may have taken effect. */
+  /** Stands for every send that may have taken effect. With `keySpent`, it is not sent again. */
   doubt?: Send & { sends: number; keySpent?: boolean };
   /** The provider has taken it on and will finish later. */
   pending?: { target: string; accepted: ProviderResponse | null };

@@ -51,7 +51,9 @@ export function hasRunOut(state: State, action: Action | undefined, now: number)
   const remedy = remedyFor(state, action, now);
   if (!action || remedy === 'none') return true;
   const { progress } = state;
-  if (progress.pending) return now >= (progress.firstSentAt ?? now) + action.expiresAfterMs;
+  if (progress.pending) {
+    return now >= Math.max((progress.firstSentAt ?? now) + action.expiresAfterMs, progress.resend?.expiresAt ?? 0);
+  }
   if (remedy === 'resend' || (progress.lookups ?? 0) < lookupsBeforeUnknown) return false;
   const provesAt = absenceProvesAt(progress, action);
   return provesAt === null || (state.attempts.at(-1)?.startedAt ?? now) >= provesAt;

@@ -50,6 +50,7 @@ export function nextStep({ record, pausedBy, overtakenBy }: Work, moment: Moment
     const remedy = remedyFor(state, action, now);
     if (!action || remedy === 'none') return write(stayInDoubt(record, moment, {}, []));
     if (remedy === 'lookup') return { do: 'lookup', action, scope };
+    if (overtakenBy) return write(stopResending(record, moment));
     if (pausedBy) return write(park(record, pausedBy, now, now + parkedMsMax));
     return { do: 'send', action, scope, request: state.request as RenderedRequest, vet: false };
   }
@@ -128,6 +129,13 @@ function freshSend(record: IntentRecord, action: Action, scope: Scope): Step {
   if (rendered.ok) return { do: 'send', action, scope, request: rendered.value, vet: true };
   const error = { code: 'request_invalid', message: `The request could not be made: ${rendered.error}` };
   return write(end(record, scope.now, 'denied', error));
+}
+
+/** If none of its sends has taken effect yet, the next one would be the key's second effect. */
+function stopResending(record: IntentRecord, moment: Moment): Change {
+  const { progress } = record.state;
+  const doubt = progress.doubt && { ...progress.doubt, keySpent: true };
+  return stayInDoubt(record, moment, { progress: { ...progress, doubt } }, []);
 }
 
 function park(record: IntentRecord, pause: string, now: number, dueAt: number): Change {

@@ -48,6 +48,18 @@ const updateStates = (role: Role) => `
   )
   select array(select n from changed) as written, (select count(*) from announced)::integer as announced`;
 
+/**
+ * An executor may have loaded a follower before its forerunner was overturned, and still be waiting to claim it. This
+ * moves the follower's fence in the overturning commit, and makes it due unless it is running.
+ */
+const fenceFollowers = `
+  update intentd.states s set version = s.version + 1,
+    due_at = case when s.status = 'running' then s.due_at else now() end
+  from intentd.intents i
+  where i.key = $2 and i.place > $3::integer and coalesce(i.last_success, -1) < $3::integer
+    and s.id = any(array[i.id]) and s.status in ('held', 'queued', 'running')
+    and (select overturned from intentd.states where id = $1)`;
+
 export type Role = 'api' | 'executor';
 
 /** False: the intent has changed since it was read, or a pause covers this claim. Nothing was written. */
@@ -63,16 +75,20 @@ export function changeWriter(ledger: Ledger, role: Role): WriteChange {
       jobs.map((job, n) => ({ id: job.item.change.before.intent.id, row: `{"n":${n},${job.item.row.slice(1)}` })),
       'id',
     );
-    const recounts = jobs.flatMap(({ item: { change, catalog } }) => {
+    const overturns = jobs.flatMap(({ item: { change, catalog } }) => {
       const { before, after } = change;
       if (before.state.overturned || !after.state.overturned) return [];
-      return [countStatement(ledger, catalog, catalog.actions.get(after.intent.action)?.limits ?? [], [after])];
+      const { id, key, place, action } = after.intent;
+      return [
+        statement(sql, fenceFollowers, id, key, place),
+        countStatement(ledger, catalog, catalog.actions.get(action)?.limits ?? [], [after]),
+      ];
     });
     const rows = `[${order.map(({ row }) => row).join()}]`;
     const [[result]] = await transact(
       sql,
       statement<{ written: number[] }>(sql, text, rows, ledger.origin),
-      ...recounts,
+      ...overturns,
     );
 
     const written = new Set(result?.written);

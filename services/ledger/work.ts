@@ -10,7 +10,7 @@ const load = `
     case when s.finished_at is null then
       ${pauseCovering('i', 'coalesce($2::text::json->>i.id, s.connector)')}
     end as paused_by,
-    case when i.place > 0 and s.status in ('held', 'queued') then (
+    case when i.place > 0 and s.finished_at is null then (
       select earlier.id from intentd.intents earlier
       where earlier.key = i.key and earlier.place > coalesce(i.last_success, -1) and earlier.place < i.place
         and (select status from intentd.states where id = earlier.id) = 'succeeded'
