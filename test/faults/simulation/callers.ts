@@ -1,0 +1,85 @@
+import { admit } from '../../../services/kernel/admit.ts';
+import { unused } from '../../../services/kernel/limits.ts';
+import { approve, cancel, reject, resolve } from '../../../services/kernel/operate.ts';
+import { toReceipt } from '../../../services/kernel/receipt.ts';
+import { prepareSubmission } from '../../../services/kernel/submission.ts';
+import { outage } from './ledger.ts';
+import type { Task } from './time.ts';
+import type { World } from './world.ts';
+
+const salt = 'salt';
+
+/** One request to the API: load, decide, insert. It gives the admission, or nothing for a 503. */
+export function* submit(world: World, request): Task<object | undefined> {
+  const { ledger, time, catalog } = world;
+  const principal = catalog.principals.get('bot');
+  const prepared = prepareSubmission(request, { catalog, principal, salt, now: time.now });
+  if (!prepared.ok) return { is: 'refused', problem: prepared.problem };
+
+  for (;;) {
+    const history = yield* ledger.call(() => ledger.history(prepared.submission.key));
+    if (history === outage) return undefined;
+    const admission = admit(prepared.submission, {
+      ...{ ledgerId: 'ledger', salt, now: time.now, newId: () => world.newId(), generation: () => 0 },
+      ...{ history: () => history, binding: () => undefined, usage: () => unused },
+    });
+    const recorded = admission.is !== 'new' || (yield* ledger.call(() => ledger.insert(admission.record)));
+    if (recorded === outage) return undefined;
+    if (recorded) return admission;
+  }
+}
+
+/** Wants one effect, and keeps asking in other words, with other amounts, and with `retry_of` when it is offered. */
+export function* agent(world: World, kind: string, item: string, amount: number): Task {
+  const { dice } = world;
+  let more = {};
+  for (let asked = 0; asked < 8 && !world.isCalm; asked++) {
+    yield dice.between(0, asked === 0 ? 60_000 : 40_000);
+    const params = { id: item, amount: dice.chance(0.1) ? amount + 1 : amount, note: `wording ${dice.roll()}` };
+    const admission = yield* submit(world, { action: `things.${kind}`, params, ...more });
+    if (!admission?.record) continue;
+    const receipt = toReceipt(admission.record, world.catalog);
+    world.judge.acknowledged(receipt.id);
+    more = receipt.next.with ?? (dice.chance(0.3) ? { [dice.pick(['retry_of', 'repeat_of'])]: receipt.id } : {});
+  }
+}
+
+/** Reviews, cancels and resolves. It reads a receipt, takes its time, and then acts on what it read. */
+export function* operator(world: World): Task {
+  const { dice, ledger, time } = world;
+  for (;;) {
+    yield dice.between(0, world.isCalm ? 500 : 6000);
+    const open = [...ledger.records.values()].filter(({ state }) => state.finishedAt === null);
+    const unknown = open.filter(({ state }) => state.status === 'unknown');
+    const record = dice.pick(unknown.length > 0 && dice.chance(0.5) ? unknown : open);
+    const verdict = record && verdictOn(world, record);
+    if (!verdict) continue;
+    const { catalog } = world;
+    const { change } = verdict(record, {
+      principal: catalog.principals.get('boss'),
+      catalog,
+      note: 'x',
+      now: time.now,
+    });
+    if (change) yield* ledger.call(() => ledger.write(change));
+  }
+}
+
+function verdictOn(world: World, { intent, state }) {
+  const { dice, provider } = world;
+  if (state.status === 'held') return dice.chance(0.8) ? approve : reject;
+  if (state.status !== 'unknown') return !world.isCalm && dice.chance(0.2) ? cancel : null;
+  if (world.isCalm && !world.needsOperator(intent)) return null;
+
+  const saying = (outcome, result) => (record, by) => resolve(record, by, { outcome, note: 'x', result });
+  if (!world.isCalm && dice.chance(world.carelessness)) {
+    world.judge.misled(intent);
+    return saying(dice.pick(['failed', 'failed', 'resend']));
+  }
+  const entries = provider.entries.filter(({ ref }) => ref === intent.ref);
+  if (provider.travelling.get(intent.ref) || entries.some(({ doneAt }) => doneAt > world.time.now)) return null;
+  const effect = entries.find(({ isEffect }) => isEffect);
+  if (effect) return saying('succeeded', { id: effect.id });
+  // A lookup by `ref` could not tell a failed payout from its resend.
+  return saying(entries.length === 0 && dice.chance(0.5) ? 'resend' : 'failed');
+}

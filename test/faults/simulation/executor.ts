@@ -1,0 +1,135 @@
+import { readingOf, replyOf } from '../../../services/connectors/http/outcome.ts';
+import { claim } from '../../../services/kernel/claim.ts';
+import { lookupAttempt, settleCheck, settleFirstLookup, settleLookup } from '../../../services/kernel/findings.ts';
+import { advance } from '../../../services/kernel/lifecycle.ts';
+import { readCheck, readLookup, readReply } from '../../../services/kernel/outcome.ts';
+import { settleSend } from '../../../services/kernel/settle.ts';
+import { nextStep } from '../../../services/kernel/step.ts';
+import { outage } from './ledger.ts';
+import { Process, type Task } from './time.ts';
+import type { World } from './world.ts';
+
+const unsent = { outcome: 'retry', detail: 'not sent', unsent: true };
+
+/** Calls the kernel in the order that the real runner does. Every decision is the kernel's. */
+export class SimulatedExecutor extends Process {
+  catalog;
+  /** Its clock runs this far behind the database's. */
+  private readonly lagMs: number;
+  private readonly held = new Map<string, number>();
+
+  constructor(private readonly world: World) {
+    super();
+    this.catalog = world.catalogs[0];
+    this.lagMs = world.dice.between(0, 500);
+  }
+
+  /** A job may come for any intent at any time. */
+  wake(id: string): void {
+    if (this.held.get(id) === this.life || this.frozenUntil > this.world.time.now) return;
+    this.held.set(id, this.life);
+    this.world.time.spawn(this.run(id), this);
+  }
+
+  private moment() {
+    return { catalog: this.catalog, now: this.world.time.now - this.lagMs, jitter: this.world.dice.roll() };
+  }
+
+  private *run(id: string): Task {
+    const work = yield* this.load(id);
+    const step = work === outage ? { do: 'nothing' } : nextStep(work, this.moment());
+    if (step.do === 'write') yield* this.write(step.change);
+    if (step.do === 'send') yield* this.send(work.record, step);
+    if (step.do === 'lookup') {
+      const looked = yield* this.lookUp(work.record, step);
+      yield* this.write(settleLookup(work.record, step.action, looked, this.moment()));
+    }
+    this.held.delete(id);
+  }
+
+  private *send(record, step): Task {
+    const { action, scope, request } = step;
+    const { instead, vetting } = step.vet ? yield* this.vet(record, step) : { vetting: [] };
+    if (instead) return void (yield* this.write(instead));
+    // The wait for a place among the connector's `concurrency`.
+    if (this.world.dice.chance(0.2)) yield this.world.dice.between(0, 20_000);
+
+    const token = this.world.newId();
+    const change = claim(record, { action, request, token, vetting }, this.moment().now);
+    const claimed = yield* this.write(change);
+    if (claimed === false) return;
+    if (claimed === outage) {
+      if (yield* this.patiently(() => this.write(advance(record, this.moment().now, {})))) return;
+      const work = yield* this.patiently(() => this.load(record.intent.id));
+      return yield* this.settle(work.record, token, unsent);
+    }
+
+    const { connector } = action.execution;
+    if (this.moment().now + connector.timeoutMs > change.after.state.progress.open.deadline) {
+      return yield* this.settle(change.after, token, unsent);
+    }
+    const hasKey = connector.keyWindowMs !== null;
+    const exchange = yield* this.exchange(record, action, request.http, hasKey);
+    // A stall with the reply in hand, which the storm's freezes would hit too seldom.
+    if (!this.world.isCalm && this.world.dice.chance(this.world.stalls)) yield this.world.dice.between(0, 120_000);
+    const outcome = readReply(action, scope, replyOf(exchange, hasKey ? [402] : null));
+    yield* this.settle(change.after, token, outcome);
+    if (outcome.outcome === 'succeeded') this.world.judge.replied(record.intent.id);
+  }
+
+  private *vet(record, step): Task<object> {
+    const { action, scope } = step;
+    const vetting = [];
+    if (action.execution.lookup?.first) {
+      const looked = yield* this.lookUp(record, step);
+      const instead = settleFirstLookup(record, action, looked, this.moment());
+      if (instead) return { instead };
+      vetting.push(lookupAttempt(looked, this.moment().now));
+    }
+    for (const requirement of action.execution.require) {
+      const startedAt = this.moment().now;
+      const reading = readingOf(yield* this.exchange(record, action, requirement.request(scope).value));
+      const check = readCheck(action, requirement, scope, reading);
+      const { outcome, detail } = check;
+      vetting.push({ kind: 'require', outcome, detail, startedAt, finishedAt: this.moment().now });
+      const instead = settleCheck(record, check, vetting, this.moment());
+      if (instead) return { instead };
+    }
+    return { vetting };
+  }
+
+  private *lookUp(record, { action, scope }): Task<object> {
+    const startedAt = this.moment().now;
+    const { lookup } = action.execution;
+    const reading = readingOf(yield* this.exchange(record, action, lookup.request(scope).value));
+    return { startedAt, finding: readLookup(action, lookup, scope, reading) };
+  }
+
+  private *settle(claimed, token, outcome): Task {
+    for (let record = claimed; ; record = (yield* this.patiently(() => this.load(claimed.intent.id))).record) {
+      const change = settleSend(record, token, outcome, this.moment());
+      if (!change || (yield* this.patiently(() => this.write(change)))) return;
+    }
+  }
+
+  private *patiently(work): Task<object> {
+    for (;;) {
+      const result = yield* work();
+      if (result !== outage) return result;
+      yield 200;
+    }
+  }
+
+  private exchange({ intent: { ref } }, { execution: { connector } }, request, hasKey = false) {
+    const addressed = { ...request, host: connector.settings.url, ref, key: hasKey ? ref : null };
+    return this.world.provider.exchange(addressed, connector.timeoutMs);
+  }
+
+  private load(id: string) {
+    return this.world.ledger.call(() => this.world.ledger.load(id, this.world.pause));
+  }
+
+  private write(change) {
+    return this.world.ledger.call(() => this.world.ledger.write(change));
+  }
+}

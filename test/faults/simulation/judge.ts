@@ -1,0 +1,95 @@
+import type { Change, IntentRecord } from '../../../services/kernel/record.ts';
+import type { Entry } from './provider.ts';
+import type { World } from './world.ts';
+
+/** The statuses that leave open whether there is an effect. Every other one is a claim. */
+const undecided = ['running', 'unknown'];
+
+/** Holds the ledger against the provider's records after every change of either, and throws at the first untruth. */
+export class Judge {
+  /** How often each path was taken, to show that the runs reach it. */
+  readonly seen = new Map<string, number>();
+  private readonly promised = new Set<string>();
+  /** Items of which an operator spoke without knowing. Less is promised of them. */
+  private readonly misledItems = new Set<string>();
+
+  constructor(private readonly world: World) {
+    world.ledger.onChange = (change) => this.changed(change);
+    world.provider.onEntry = (entry) => this.happened(entry);
+  }
+
+  acknowledged(id: string): void {
+    this.promised.add(id);
+  }
+
+  misled(intent): void {
+    this.misledItems.add(intent.params.id);
+  }
+
+  /** An executor has recorded a reply that proves success, however late. */
+  replied(id: string): void {
+    const record = this.world.ledger.records.get(id);
+    if (record.state.status !== 'succeeded') this.fail('a proof of success was dropped', record);
+  }
+
+  private happened(entry: Entry): void {
+    const { provider, ledger } = this.world;
+    const record = [...ledger.records.values()].find(({ intent }) => intent.ref === entry.ref);
+    if (!record?.state.attempts.some(({ kind }) => kind === 'send')) this.fail('sent with no attempt', record);
+    if (this.misledItems.has(entry.item)) return;
+    const effects = provider.entries.filter(({ item, isEffect }) => item === entry.item && isEffect);
+    if (effects.length > 1) this.fail('twice', record);
+    this.checkReceipt(record);
+  }
+
+  private changed({ before, after, events }: Change): void {
+    const [was, is] = [before.state, after.state];
+    this.checkReceipt(after);
+    if (was.finishedAt !== null && was.status !== is.status && !(is.status === 'succeeded' && is.overturned)) {
+      this.fail(`a final receipt changed from ${was.status}`, after);
+    }
+    if (is.dueAt === null && is.finishedAt === null && is.status !== 'unknown') this.fail('never due again', after);
+
+    const isClaim = is.progress.open && is.progress.open.token !== was.progress.open?.token;
+    if (isClaim && this.world.ledger.overtakerOf(after)) this.fail('sent after it was overtaken', after);
+    if (isClaim && was.progress.doubt) {
+      if (JSON.stringify(was.request) !== JSON.stringify(is.request)) this.fail('resent with other bytes', after);
+      this.note('resend in doubt');
+    }
+    if (was.status !== is.status) this.note(`${was.status} to ${is.status}`);
+    if (was.status !== is.status && is.error) this.note(is.error.code);
+    for (const { type, data } of events) this.note(type === 'attempt_finished' ? `${data.kind} ${data.outcome}` : type);
+  }
+
+  private checkReceipt(record: IntentRecord): void {
+    const { intent, state } = record;
+    const effects = this.world.provider.entries.filter(({ ref, isEffect }) => ref === intent.ref && isEffect);
+    const isMisled = this.misledItems.has(intent.params.id);
+    if (state.status === 'succeeded') {
+      const done = effects.filter(({ doneAt }) => doneAt <= this.world.time.now);
+      if (!done.some(({ id }) => isMisled || id === state.result?.id)) this.fail('a false success', record);
+    } else if (!undecided.includes(state.status) && effects.length > 0 && !isMisled) {
+      this.fail(`${state.status}, yet it had an effect`, record);
+    }
+  }
+
+  /** Once the faults have long stopped. */
+  close(): void {
+    const { records } = this.world.ledger;
+    for (const id of this.promised) if (!records.has(id)) this.fail(`lost: ${id}`);
+    for (const record of records.values()) {
+      if (record.state.finishedAt === null) this.fail('stuck', record);
+      this.checkReceipt(record);
+    }
+  }
+
+  note(path: string): void {
+    this.seen.set(path, (this.seen.get(path) ?? 0) + 1);
+  }
+
+  fail(what: string, record?: IntentRecord): never {
+    const entries = this.world.provider.entries.filter(({ item }) => item === record?.intent.params.id);
+    const facts = { now: this.world.time.now, action: record?.intent.action, state: record?.state, entries };
+    throw new Error(`${what}\n${JSON.stringify(facts, null, 1)}`);
+  }
+}

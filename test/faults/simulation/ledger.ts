@@ -1,0 +1,84 @@
+import type { Change, IntentRecord } from '../../../services/kernel/record.ts';
+import type { Work } from '../../../services/kernel/step.ts';
+import type { Dice } from '../dice.ts';
+import type { Task } from './time.ts';
+
+const statementMsMax = 4000;
+
+/** What a statement gives when its caller cannot tell whether it was committed. */
+export const outage = Symbol('outage');
+
+/** Stores what it is given. It refuses only a place that is taken and a version that is stale. */
+export class MemoryLedger {
+  readonly records = new Map<string, IntentRecord>();
+  /** The chance of each fault. */
+  trouble = 0;
+  onChange = (_change: Change) => {};
+  private readonly idsByKey = new Map<string, string[]>();
+
+  constructor(
+    private readonly dice: Dice,
+    private readonly spawn: (task: Task) => void,
+  ) {}
+
+  /** One round trip. A statement that is on its way runs even if its caller dies or gives up first. */
+  *call<Result>(statement: () => Result): Task<Result | typeof outage> {
+    const strikes = () => this.dice.chance(this.trouble);
+    const delay = () => this.dice.between(1, strikes() ? statementMsMax : 20);
+    const thereMs = delay();
+    let result: Result | typeof outage = outage;
+    function* run(): Task {
+      yield thereMs;
+      result = statement();
+    }
+    if (!strikes()) this.spawn(run());
+    const isLost = strikes();
+    yield isLost ? delay() : thereMs + delay();
+    return isLost ? outage : result;
+  }
+
+  history(key: string) {
+    const records = (this.idsByKey.get(key) ?? []).map((id) => this.records.get(id));
+    const placed = ({ intent }: IntentRecord) => intent.place !== null;
+    return { intents: records.filter(placed), denials: records.filter((record) => !placed(record)) };
+  }
+
+  insert(record: IntentRecord): boolean {
+    const { id, key, place } = record.intent;
+    if (place !== null && this.history(key).intents.some(({ intent }) => intent.place === place)) return false;
+    this.records.set(id, record);
+    this.idsByKey.set(key, [id, ...(this.idsByKey.get(key) ?? [])]);
+    return true;
+  }
+
+  write(change: Change): boolean {
+    const { before, after } = change;
+    if (this.records.get(before.intent.id).state.version !== before.state.version) return false;
+    // Through JSON, as in Postgres.
+    this.records.set(after.intent.id, { ...after, state: JSON.parse(JSON.stringify(after.state)) });
+    if (after.state.overturned && !before.state.overturned) {
+      for (const follower of this.history(after.intent.key).intents) {
+        if (follower.state.finishedAt === null && this.overtakerOf(follower)) this.touch(follower, change.at);
+      }
+    }
+    this.onChange(change);
+    return true;
+  }
+
+  /** Moves the fence, and makes the intent due unless it is running. */
+  touch({ intent, state, ...rest }: IntentRecord, now: number): void {
+    const dueAt = state.status === 'running' ? state.dueAt : now;
+    this.records.set(intent.id, { ...rest, intent, state: { ...state, dueAt, version: state.version + 1 } });
+  }
+
+  load(id: string, pausedBy: string | null): Work {
+    const record = this.records.get(id);
+    return { record, pausedBy, overtakenBy: this.overtakerOf(record) };
+  }
+
+  overtakerOf({ intent: { key, place, lastSuccess } }: IntentRecord): string | null {
+    const isOvertaker = ({ intent, state }: IntentRecord) =>
+      intent.place < place && intent.place > (lastSuccess ?? -1) && state.status === 'succeeded';
+    return this.history(key).intents.find(isOvertaker)?.intent.id ?? null;
+  }
+}

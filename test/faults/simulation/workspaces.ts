@@ -1,0 +1,61 @@
+import { allowAll, lookupOf, thing, workspaceOf } from '../../support/things.ts';
+import { catalogOf } from '../../support/workspace.ts';
+import { keyWindowMs, showsAfterMsMax, travelMsMax } from './provider.ts';
+
+export const kinds = ['keyed', 'asked', 'setting', 'sought', 'searched', 'vetted', 'payout', 'bare'];
+/** Their lookups prove both outcomes, so they need no operator. */
+export const selfSettling = ['asked', 'sought', 'vetted', 'payout'];
+
+function files({ host = 'one', windowMs = keyWindowMs, lookups = true, wording = 'plain', rules = [], without = '' }) {
+  const absence = {
+    absent: 'size(response.body.data) == 0',
+    absent_after: `${travelMsMax + showsAfterMsMax + 1000}ms`,
+  };
+  const executes = {
+    keyed: { connector: 'keyed' },
+    asked: { connector: 'keyed', lookup: lookupOf('asked', absence) },
+    setting: { idempotent: true },
+    sought: { lookup: lookupOf('sought', absence) },
+    searched: { lookup: lookupOf('searched') },
+    vetted: {
+      lookup: lookupOf('vetted', { ...absence, first: true }),
+      require: [{ request: { method: 'GET', path: '/open' }, expect: 'response.body.open' }],
+    },
+    payout: {
+      lookup: lookupOf('payout', {
+        ...absence,
+        found: "response.body.data.exists(it, it.status == 'done')",
+        failed: "response.body.data.exists(it, it.status == 'failed')",
+      }),
+    },
+    bare: {},
+  };
+  const actions = kinds
+    .filter((kind) => kind !== without)
+    .map((kind) => {
+      const action = thing(kind, { expires_after: '10m', execute: { connector: 'bare', ...executes[kind] } });
+      action.execute.request.json.wording = wording;
+      // Without its lookup a payout's 202 would be read as success: a wrong word about the provider.
+      if (!lookups && kind !== 'payout') delete action.execute.lookup;
+      return action;
+    });
+  const bare = { type: 'http', url: `http://${host}.test`, timeout: '5s', retry: { attempts: 5, max: '20s' } };
+  const keyed = windowMs ? { ...bare, idempotency: { window: `${windowMs}ms` } } : bare;
+  return workspaceOf(actions, { connectors: { keyed, bare }, rules: [allowAll, ...rules] });
+}
+
+/** The first is the workspace that a run starts and ends with. The rest are edits, and all are true of the provider. */
+export function loadWorkspaces() {
+  const edits = [
+    {},
+    { host: 'two' },
+    { windowMs: 0 },
+    { windowMs: keyWindowMs / 4 },
+    { lookups: false },
+    { wording: 'other' },
+    { without: 'asked' },
+    { rules: [{ id: 'look', actions: ['*'], when: 'params.amount % 2 == 0', effect: 'review' }] },
+    { rules: [{ id: 'stop', actions: ['*'], when: 'params.amount % 3 == 0', effect: 'deny' }] },
+  ];
+  return Promise.all(edits.map((edit) => catalogOf(files(edit))));
+}

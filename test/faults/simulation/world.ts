@@ -1,0 +1,138 @@
+import type { Catalog } from '../../../services/kernel/catalog.ts';
+import { Dice } from '../dice.ts';
+import { agent, operator } from './callers.ts';
+import { SimulatedExecutor } from './executor.ts';
+import { Judge } from './judge.ts';
+import { MemoryLedger } from './ledger.ts';
+import { Provider } from './provider.ts';
+import { type Task, Time } from './time.ts';
+import { kinds, selfSettling } from './workspaces.ts';
+
+const stormMs = 5 * 60_000;
+/** Far longer than any wait that a storm can leave behind. */
+const calmMsMax = 4 * 3_600_000;
+const itemsPerKind = 2;
+
+/** One seeded run: a storm of faults, then calm until everything has come to rest. */
+export class World {
+  readonly time = new Time();
+  readonly dice: Dice;
+  readonly ledger: MemoryLedger;
+  readonly provider: Provider;
+  readonly judge: Judge;
+  /** The chance that an operator resolves an `unknown` without finding out. */
+  readonly carelessness: number;
+  /** The chance that an executor stalls between a send and its record. */
+  readonly stalls: number;
+  /** The API's workspace. Each executor has its own. */
+  catalog: Catalog;
+  pause: string | null = null;
+  isCalm = false;
+  private readonly executors: SimulatedExecutor[];
+  private serial = 0;
+
+  constructor(
+    seed: number,
+    readonly catalogs: Catalog[],
+  ) {
+    this.dice = new Dice(seed);
+    this.catalog = catalogs[0];
+    this.ledger = new MemoryLedger(this.dice, (task) => this.time.spawn(task));
+    this.provider = new Provider(this.time, this.dice);
+    this.judge = new Judge(this);
+    this.executors = [1, 2, 3].map(() => new SimulatedExecutor(this));
+    this.provider.trouble = this.dice.pick([0.03, 0.1, 0.2, 0.3]);
+    this.ledger.trouble = this.dice.pick([0, 0.03, 0.15]);
+    this.carelessness = this.dice.pick([0, 0, 0.9]);
+    this.stalls = this.carelessness > 0 ? 0.5 : this.dice.pick([0, 0.1]);
+  }
+
+  newId(): string {
+    return `id${++this.serial}`;
+  }
+
+  run(): void {
+    const { time, dice } = this;
+    for (const [at, kind] of kinds.flatMap((name) => Array(itemsPerKind).fill(name)).entries()) {
+      // Two agents want the same thing, and know nothing of each other.
+      const amount = dice.between(1, 60);
+      for (const _twin of [1, 2]) time.spawn(agent(this, kind, `item${at}`, amount));
+    }
+    for (const task of [operator(this), operator(this), this.jobs(), this.storm()]) time.spawn(task);
+    time.run(stormMs);
+
+    this.isCalm = true;
+    this.provider.trouble = 0;
+    this.ledger.trouble = 0;
+    this.pause = null;
+    time.run(60_000);
+    this.catalog = this.catalogs[0];
+    for (const executor of this.executors) executor.catalog = this.catalog;
+    time.run(60_000);
+    // As an executor does when it takes up a workspace, and the sweep when a pause is lifted.
+    for (const record of this.open()) {
+      if (record.state.dueAt === null) this.ledger.touch(record, time.now);
+    }
+    time.run(calmMsMax, () => this.isAtRest());
+    this.judge.close();
+  }
+
+  /** Whether no lookup can settle this intent. One that went to the other provider can no longer be asked about. */
+  needsOperator({ id, action }): boolean {
+    const { doubt, pending } = this.ledger.records.get(id).state.progress;
+    const { target } = this.catalogs[0].actions.get(action).execution.connector;
+    return !selfSettling.includes(action.replace('things.', '')) || (pending ?? doubt).target !== target;
+  }
+
+  private open() {
+    return [...this.ledger.records.values()].filter(({ state }) => state.finishedAt === null);
+  }
+
+  private isAtRest(): boolean {
+    return this.open().length === 0;
+  }
+
+  /** The queue and the sweep in one: jobs come late, twice, out of order, and for intents that are not due. */
+  private *jobs(): Task {
+    const { dice, time } = this;
+    for (;;) {
+      yield dice.between(0, 1500);
+      for (const record of this.open()) {
+        const { dueAt, parkedBy } = record.state;
+        if (parkedBy !== null && parkedBy !== this.pause) {
+          this.ledger.write({ before: record, after: unparked(record, time.now), events: [], at: time.now });
+        }
+        const isDue = dueAt !== null && dueAt <= time.now;
+        for (const executor of this.executors) if (dice.chance(isDue ? 0.4 : 0.02)) executor.wake(record.intent.id);
+      }
+    }
+  }
+
+  private *storm(): Task {
+    const { dice, time } = this;
+    const edits = dice.chance(0.6);
+    while (!this.isCalm) {
+      const executor = dice.pick(this.executors);
+      const fault = dice.pick(['kill', 'freeze', 'freeze', 'edit', 'pause']);
+      if (fault === 'kill') executor.life++;
+      if (fault === 'freeze' && executor.frozenUntil <= time.now) {
+        executor.frozenUntil = time.now + dice.between(1, dice.pick([3000, 60_000, 110_000]));
+      }
+      if (fault === 'pause') this.pause = dice.chance(0.15) ? this.newId() : null;
+      if (fault === 'edit' && edits) {
+        const catalog = dice.chance(0.4) ? this.catalogs[0] : dice.pick(this.catalogs);
+        for (const holder of [this, ...this.executors]) time.spawn(this.adopt(holder, catalog));
+      }
+      yield dice.between(0, 8000);
+    }
+  }
+
+  private *adopt(holder, catalog: Catalog): Task {
+    yield this.dice.between(0, 3000);
+    holder.catalog = catalog;
+  }
+}
+
+function unparked(record, now: number) {
+  return { ...record, state: { ...record.state, parkedBy: null, dueAt: now, version: record.state.version + 1 } };
+}
