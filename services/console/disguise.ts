@@ -4,7 +4,10 @@ export type Piece =
   | { is: 'text'; text: string }
   | { is: 'unseen'; label: string }
   | { is: 'lookalike'; text: string; label: string }
+  | { is: 'rightToLeft'; text: string }
   | { is: 'break' };
+
+const rightToLeftWord = String.raw`(?:(?=\p{L})[\p{scx=Hebrew}\p{scx=Arabic}](?:(?!\p{DI})\p{M}){0,3})+`;
 
 const suspects = new RegExp(
   [
@@ -14,6 +17,8 @@ const suspects = new RegExp(
     // Marks that strike a digit through, or pile up over the lines around them.
     String.raw`(?<unseenMark>(?<=[0-9]|\p{M}{3})\p{M})\k<unseenMark>*`,
     String.raw`(?<=\p{sc=Latin})[\p{sc=Cyrillic}\p{sc=Greek}]|[\p{sc=Cyrillic}\p{sc=Greek}](?=\p{sc=Latin})`,
+    // Letters alone turn round. Digits and signs between them keep the order in which they were sent.
+    `(?<rightToLeft>${rightToLeftWord}(?: ${rightToLeftWord})*)`,
   ].join('|'),
   'gu',
 );
@@ -29,6 +34,7 @@ export function piecesOf(text: string): Piece[] {
     done = index + found.length;
     const unseen = groups.unseen ?? groups.unseenMark;
     if (groups.lineBreak) pieces.push({ is: 'break' });
+    else if (groups.rightToLeft) pieces.push({ is: 'rightToLeft', text: found });
     else if (unseen) {
       const times = found.length / unseen.length;
       pieces.push({ is: 'unseen', label: times > 1 ? `${codeOf(unseen)}×${times}` : codeOf(unseen) });

@@ -48,11 +48,18 @@ function nodeOf(piece: Piece): Node | string {
       return piece.text;
     case 'break':
       return h('span.line-break', h('br'));
+    case 'rightToLeft':
+      return verbatim(h('bdi', { dir: 'rtl' }), piece.text);
     case 'unseen':
       return h('mark.unseen', { title: 'A character that is invisible, or changes how text is drawn' }, piece.label);
     case 'lookalike':
-      return h('mark.lookalike', { title: `${piece.label}: a letter of another alphabet` }, piece.text);
+      return verbatim(h('mark.lookalike', { title: `${piece.label}: a letter of another alphabet` }), piece.text);
   }
+}
+
+function verbatim(element: HTMLElement, text: string): HTMLElement {
+  element.textContent = text;
+  return element;
 }
 
 /** The policy forbids the `style` attribute, and allows this. Style sheets read it as `var(--share)`. */

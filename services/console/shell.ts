@@ -10,7 +10,7 @@ import { receiptsPage } from './pages/receipts.ts';
 import { brand, icon } from './parts/icons.ts';
 import { emptyState } from './parts/states.ts';
 import { clockTime, refreshTimes } from './parts/time.ts';
-import { problemIn, type Session } from './session.ts';
+import { Failure, problemIn, type Session } from './session.ts';
 
 /** Counted from the end of one round of requests, so a slow service is not asked more for it. */
 const pollMs = 2000;
@@ -80,7 +80,9 @@ export function openShell(session: Session, onSignOut: (reason?: string) => void
     const results = await Promise.allSettled([session.refresh(), (asked || !document.hidden) && page.refresh(asked)]);
     if (ended.signal.aborted || mine !== round) return;
 
-    const problems = results.flatMap((result) => (result.status === 'rejected' ? [problemIn(result.reason)] : []));
+    const errors = results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+    for (const error of errors) if (!(error instanceof Failure)) reportError(error);
+    const problems = errors.map(problemIn);
     if (problems.some((problem) => problem?.code === 'unauthenticated')) {
       signOut('Your token is no longer accepted. Sign in again.');
       return;

@@ -88,7 +88,7 @@ const serviceView = ({ version, storage, policy, loaded_at, load_error }: Servic
   facts({
     Version: version,
     Storage: storage,
-    Workspace: h('span.mono.whole', policy),
+    Workspace: h('span.mono.whole.digest', { title: policy }, policy),
     Loaded: fullTime(loaded_at),
     'Load error': load_error ? 'See above' : 'None',
   });

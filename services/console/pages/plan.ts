@@ -4,7 +4,7 @@ import { h } from '../dom.ts';
 import { live, type Page } from '../live.ts';
 import { statusBadge, tones } from '../parts/badges.ts';
 import type { IconName } from '../parts/icons.ts';
-import { backTo, facts, panel } from '../parts/layout.ts';
+import { backTo, facts, linkTo, panel } from '../parts/layout.ts';
 import { callout } from '../parts/states.ts';
 import { fullTime } from '../parts/time.ts';
 import { isolated, longText, paramsView } from '../parts/values.ts';
@@ -40,13 +40,23 @@ export function planPage(session: Session, id: string): Page {
 
   const { element, refresh } = live(
     () => session.get<Plan>(`plans/${id}`),
-    ({ key, status, steps, agent, created_at, updated_at }) => [
+    ({ key, status, steps, agent, flow, follows, followed_by, created_at, updated_at }) => [
       h('header.heading', h('div', h('h1', isolated(key), statusBadge(status)), h('p.mono.whole', id))),
       callout(tones[status], meanings[status][0], h('strong', meanings[status][1])),
       h(
         'div.split',
         panel('Steps', h('ol.timeline', steps.map(stepView))),
-        panel('Details', facts({ Agent: agent, Submitted: fullTime(created_at), Updated: fullTime(updated_at) })),
+        panel(
+          'Details',
+          facts({
+            Agent: agent,
+            Flow: flow && h('a', { href: addressOf('receipts', { flow }) }, isolated(flow)),
+            Replaces: linkTo('plans', follows),
+            'Replaced by': linkTo('plans', followed_by),
+            Submitted: fullTime(created_at),
+            Updated: fullTime(updated_at),
+          }),
+        ),
       ),
     ],
   );

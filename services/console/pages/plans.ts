@@ -14,7 +14,7 @@ const pageSize = 20;
 const filters = { '': 'All', running: 'Running', waiting: 'Waiting', stopped: 'Stopped', succeeded: 'Succeeded' };
 
 export function plansPage(session: Session, { status = '', cursor }: Address['query']): Page {
-  const draw = ({ data, next_cursor }: PlanList & { next_cursor?: string | null }): Child => [
+  const draw = ({ data, next_cursor }: PlanList): Child => [
     data.length > 0
       ? rows(['Status', 'Key', 'Steps', 'Agent', 'Submitted'], data.map(row))
       : emptyState('plans', 'No plans here', 'A plan is a list of steps that an agent hands over to be run in order.'),

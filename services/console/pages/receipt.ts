@@ -7,7 +7,7 @@ import { awaited, verbButton, verbsFor } from '../parts/decisions.ts';
 import { ask, confirmButton } from '../parts/dialog.ts';
 import { doubtView, reviewsView } from '../parts/grounds.ts';
 import type { IconName } from '../parts/icons.ts';
-import { backTo, facts, panel } from '../parts/layout.ts';
+import { backTo, facts, linkTo, panel } from '../parts/layout.ts';
 import { callout } from '../parts/states.ts';
 import { fullTime } from '../parts/time.ts';
 import { timeline } from '../parts/timeline.ts';
@@ -45,8 +45,8 @@ export function receiptPage(session: Session, id: string): Page {
       h(
         'div.stack',
         panel('Params', paramsView(receipt, session.actions)),
-        receipt.result !== null && panel('Result', valueView(receipt.result)),
         panel('Timeline', timeline(trail.data)),
+        receipt.result !== null && panel('Result', valueView(receipt.result)),
       ),
       h(
         'div.stack',
@@ -72,20 +72,20 @@ function meaning(receipt: Receipt): HTMLElement {
 
 function details(receipt: Receipt): HTMLElement {
   const { agent, flow, tenant, decision } = receipt;
-  const link = (id: string | null): Child => id && h('a.mono', { href: addressOf(`receipts/${id}`) }, id);
-  const digest = (text: string | null): Child => text && h('span.mono.whole', text);
+
+  const digest = (text: string | null): Child => text && h('span.mono.whole.digest', { title: text }, text);
   return facts({
     Agent: h('a', { href: addressOf('receipts', { agent }) }, agent),
     Flow: flow && h('a', { href: addressOf('receipts', { flow }) }, isolated(flow)),
     Tenant: tenant !== 'default' && tenant,
-    Follows: link(receipt.follows),
-    'Followed by': link(receipt.followed_by),
+    Follows: linkTo('receipts', receipt.follows),
+    'Followed by': linkTo('receipts', receipt.followed_by),
     Connector: receipt.connector,
     Guarantee: guaranteeBadge(receipt.guarantee),
     Rules: decision.rules.join(', '),
     Submitted: fullTime(receipt.created_at),
     Expires: (receipt.status === 'held' || receipt.status === 'queued') && fullTime(receipt.expires_at),
-    Reference: digest(receipt.ref),
+    Reference: receipt.ref && h('span.mono.whole', receipt.ref),
     Key: digest(receipt.key),
     Workspace: digest(decision.policy),
   });

@@ -27,7 +27,7 @@ export const guarantees: Record<Guarantee, { label: string; tone: Tone; meaning:
   provider_key: {
     label: 'Provider key',
     tone: 'good',
-    meaning: 'The provider deduplicates, so after a lost reply it is safely sent again.',
+    meaning: 'The provider deduplicates, so a resend is safe.',
   },
   transaction: { label: 'Transaction', tone: 'good', meaning: 'The effect and its record commit together.' },
   idempotent: { label: 'Idempotent', tone: 'good', meaning: 'Sending it twice is declared to be harmless.' },

@@ -72,7 +72,7 @@ function decide(session: Session, verb: Verb, receipt: Receipt): void {
       .send('POST', `${path}/${verb}`, { note: note.value.trim() || undefined, ...more })
       .catch(async (error) => {
         const problem = problemIn(error);
-        throw problem?.receipt ? await overtaken(session, problem.receipt) : error;
+        throw problem?.receipt && verb !== 'erase' ? await overtaken(session, problem.receipt) : error;
       });
   }
 
@@ -83,7 +83,7 @@ function decide(session: Session, verb: Verb, receipt: Receipt): void {
     verb === 'erase' && callout('bad', 'alert', consequences.erase),
     verb !== 'erase' && verb !== 'resolve' && h('p.muted', consequences[verb]),
     resolving?.element,
-    verb !== 'erase' && field(resolving ? 'Note: how do you know?' : 'Note (optional)', note),
+    field(resolving ? 'Note: how do you know?' : 'Note (optional)', note),
   ];
   ask({ title: `${verb === 'cancel' ? 'Cancel' : labels[verb]} ${receipt.action}`, content, confirm, submit });
 }
@@ -92,8 +92,8 @@ async function overtaken(session: Session, { id, status }: Receipt): Promise<Ove
   const trail = await session.get<Trail>(`receipts/${id}/events`).catch(() => ({ data: [] }));
   const last = lastDecision(trail.data);
   return new Overtaken([
-    h('strong', 'This changed before your decision arrived.'),
-    h('p', last && `${last.text}. `, `It is now ${status}, and this request changed nothing.`),
+    h('strong', 'This has changed since you opened it.'),
+    h('p', last && `${last.text}. `, `Its status is now ${status}. This request changed nothing.`),
     last?.note && h('blockquote', longText(last.note)),
   ]);
 }

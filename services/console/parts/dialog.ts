@@ -48,6 +48,8 @@ export function ask({ title, content, confirm, submit }: Question): void {
   const heading = h('h2', { id: 'question', tabindex: -1, autofocus: true }, title);
   const form = h('form', { onsubmit }, h('div.content', heading, content), outcome, h('footer', dismiss, confirm));
   const dialog = h('dialog', { 'aria-labelledby': 'question' }, form);
+  // Nor can the second half of a double click, when the button comes up under the pointer.
+  confirm.addEventListener('click', (event) => event.detail > 1 && event.preventDefault());
   dialog.addEventListener('cancel', (event) => state === 'sending' && event.preventDefault());
   dialog.addEventListener('close', () => {
     dialog.remove();

@@ -29,14 +29,14 @@ export function inboxCard(session: Session, first: Receipt): Card {
     'p.remark',
     { role: 'status' },
     isHeld && !verbs.includes('approve') && `Waits for ${awaited(first)}. `,
-    isHeld ? ['Expires ', relativeTime(first.expires_at)] : 'It is not sent again unless a person says so',
+    isHeld ? ['Expires ', relativeTime(first.expires_at)] : 'It keeps its key until it is settled',
   );
 
   const title = h('h2', h('a', { href: addressOf(`receipts/${first.id}`) }, first.action));
   const element = h(
     'article.panel.card',
     { 'data-receipt': first.id, 'aria-label': `${first.action}, from ${first.agent}` },
-    h('header', h('div', title, h('p.byline', h('span', relativeTime(first.created_at)), byline(first))), badge),
+    h('header', title, badge, h('p.byline', h('span', relativeTime(first.created_at)), byline(first))),
     h(
       'div.halves',
       h('div', paramsView(first, session.actions)),
@@ -59,7 +59,8 @@ export function inboxCard(session: Session, first: Receipt): Card {
     for (const [verb, button] of buttons) button.ariaDisabled = String(!open.includes(verb));
     element.classList.toggle('settled', !stands);
     fill(badge, statusBadge(receipt.status));
-    const decided = lastDecision(events)?.text;
+    // An earlier approval is not what settled it.
+    const decided = lastDecision(events.filter((event) => event.at > first.updated_at))?.text;
     const now = receipt.status === 'held' ? `Waits for ${awaited(receipt)}.` : `Now ${receipt.status}.`;
     fill(remark, h('strong', decided && `${decided}. `, now));
   }

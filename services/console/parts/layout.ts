@@ -9,6 +9,9 @@ export const heading = (title: string, text: string, aside?: Child): HTMLElement
 export const backTo = (section: string, label: string): HTMLElement =>
   h('a.back', { href: addressOf(section) }, icon('back'), label);
 
+export const linkTo = (section: string, id: string | null): Child =>
+  id && h('a.mono.digest', { href: addressOf(`${section}/${id}`) }, id);
+
 export const panel = (title: string, content: Child, aside?: Child): HTMLElement =>
   h('section.panel', h('header', h('h2', title), aside), content);
 
@@ -20,7 +23,7 @@ export function tabs(path: string, name: string, chosen: string, labels: Record<
   return h('nav.tabs', { 'aria-label': name }, links);
 }
 
-export function pager(path: string, query: Query, nextCursor: string | null | undefined): Child {
+export function pager(path: string, query: Query, nextCursor: string | null): Child {
   if (!query.cursor && !nextCursor) return null;
   return h(
     'nav.pager',

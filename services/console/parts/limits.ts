@@ -9,10 +9,10 @@ const nearlyFull = 0.8;
 export function limitsView(limits: LimitInUse[]): Child {
   if (limits.length === 0) return h('p.muted', 'The workspace sets no limits.');
   const items = limits.map(({ id, effect, reason, window_seconds, buckets }) => {
-    const window = window_seconds === null ? 'For ever' : `Rolling ${duration(window_seconds)}`;
+    const window = window_seconds === null ? 'All time' : `Rolling ${duration(window_seconds)}`;
     return h(
       'li',
-      h('div.line', h('strong', id), h('small', `${window}, then ${effect === 'deny' ? 'denied' : 'held'}`)),
+      h('div.line', h('strong', id), h('small', `${window} · ${effect === 'deny' ? 'denies' : 'holds'} the excess`)),
       reason && h('p.muted', reason),
       buckets.length > 0 ? h('div.meters', buckets.map(meter)) : h('small', 'No recent intent counts against it.'),
     );

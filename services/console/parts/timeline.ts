@@ -122,7 +122,11 @@ function entry(event: TrailEvent): HTMLElement {
   );
 }
 
-export function timeline(events: TrailEvent[]): Child {
+export function timeline(trail: TrailEvent[]): Child {
+  // An attempt that has ended is told by its end.
+  const events = trail.filter(
+    ({ type }, at) => type !== 'attempt_started' || trail[at + 1]?.type !== 'attempt_finished',
+  );
   const list = (some: TrailEvent[]) => h('ol.timeline', some.map(entry));
   if (events.length <= 3 * eventsAtEachEnd) return list(events);
   const middle = events.slice(eventsAtEachEnd, -eventsAtEachEnd);

@@ -9,6 +9,7 @@ const linesShown = 6;
 const membersShown = 24;
 /** Deeper values are shown as JSON, since more columns would not fit a phone. */
 const depthMax = 2;
+const summaryValuesMax = 4;
 const summaryCharactersMax = 80;
 
 const isObject = (value: Json | undefined): value is JsonObject =>
@@ -20,7 +21,7 @@ export function folded(label: string, content: () => Child): HTMLElement {
   return h('details', { ontoggle: () => body.hasChildNodes() || fill(body, content()) }, h('summary', label), body);
 }
 
-/** Set apart, so that right-to-left letters in it cannot reorder the text around it. */
+/** Drawn in the order in which it was sent, and set apart, so that it cannot reorder the text around it. */
 export const isolated = (text: string): HTMLElement => h('bdi', { dir: 'ltr' }, text);
 
 const startOf = (text: string, length: number): string => text.slice(0, length).replace(/\p{Cs}$/u, '');
@@ -74,17 +75,21 @@ export function paramsView(receipt: Receipt, actions: ActionSummary[]): Child {
   for (const [name, value] of members) {
     const schema = properties[name];
     if (typeof value === 'number' && isObject(schema) && typeof schema.description === 'string') {
-      hints.set(name, schema.description);
+      // An example's figure beside the value could be taken for it, so the hint ends before the first such clause.
+      hints.set(name, schema.description.replace(/(?:^|[:;,.(])[^:;,.(]*\d.*$/s, ''));
     }
   }
   return members.length > 0 ? membersView(members, 0, hints) : h('p.muted', 'None.');
 }
 
-/** A few values on one line, to tell the rows of a list apart. */
+/** A few values on one line, to tell the rows of a list apart. Texts give way, and a number is never cut short. */
 export function briefly(values: Json[]): HTMLElement {
-  const texts = values.map((value) => (typeof value === 'string' ? value : JSON.stringify(value)));
-  const cut = (text: string) => (text.length > summaryCharactersMax ? `${startOf(text, summaryCharactersMax)}…` : text);
-  return h('span.brief', texts.slice(0, 4).map(cut).map(isolated));
+  const items = values.slice(0, summaryValuesMax).map((value) => {
+    if (typeof value === 'number') return h('span.number', value);
+    const text = typeof value === 'string' ? value : JSON.stringify(value);
+    return h('span', isolated(startOf(text, summaryCharactersMax)), text.length > summaryCharactersMax && '…');
+  });
+  return h('span.brief', items);
 }
 
 export function paramsSummary(receipt: Receipt, actions: ActionSummary[]): HTMLElement {
