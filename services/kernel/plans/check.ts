@@ -1,9 +1,9 @@
 import { bodyBytesMax } from '../../contract/intent.ts';
-import { pointerTo } from '../../contract/json.ts';
 import { type FieldError, type Problem, problem } from '../../contract/problem.ts';
 import { asAgent, mayUse } from '../rules.ts';
 import type { Submission } from '../submission.ts';
-import { Places, unsettled } from './hedge.ts';
+import { unsettled } from './hedge.ts';
+import { Places } from './places.ts';
 import type { PlanRecord, StepRecord } from './plan.ts';
 import { type Found, fill, follow, type Reference } from './references.ts';
 import { type CheckFacts, type Foreseen, Rehearsal } from './rehearsal.ts';
@@ -51,7 +51,7 @@ function finder(steps: readonly Foreseen[]): (reference: Reference) => Found {
   return ({ step, path }) => {
     const { record, unknown } = steps[step] as Foreseen;
     if (!places.has(step)) places.set(step, new Places(unknown));
-    if (!record || copiedBytes > copiedBytesMax || places.get(step)?.touches(pointerTo(path))) return null;
+    if (!record || copiedBytes > copiedBytesMax || places.get(step)?.touches(path)) return null;
     if (record.state.erased) return { error: 'That step was done before, and its content has been erased.' };
     const found = follow({ params: record.intent.params, result: record.state.result }, path);
     if (found && 'value' in found) copiedBytes += JSON.stringify(found.value).length;
@@ -78,7 +78,7 @@ function checkStep(
   }
   const action = facts.catalog.actions.get(name);
   const excused = action && unsettled(action, unknown);
-  const certain = (errors: FieldError[]) => errors.filter(({ pointer }) => !excused?.touches(pointer));
+  const certain = (errors: FieldError[]) => errors.filter(({ pointer }) => !excused?.touchesPointer(pointer));
   if (prepared.is === 'ready') {
     const { submission } = prepared;
     return rehearsal.submit(id, { ...submission, errors: certain(submission.errors) }, unknown);

@@ -1,34 +1,13 @@
-import { isJsonObject, type Json, type JsonObject, pointerTo } from '../../contract/json.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
 import type { Action, Expression, Limit, Rule } from '../catalog.ts';
 import { memberOf } from '../paths.ts';
-import { overlap, type Path } from './references.ts';
+import { overlap, type Path, Places } from './places.ts';
 
 // The check before a plan's first step refuses only what is certain. So whatever depends on a value that is still
 // unknown gets the benefit of the doubt here, and is judged in full when the step's turn comes.
 
 /** Under these keywords, what is asked of one member can depend on another. */
 const entangling = ['if', 'oneOf', 'anyOf', 'allOf', 'not', 'dependentSchemas', '$ref', 'const', 'enum', 'contains'];
-
-/** Paths, looked up in time that does not grow with their number. */
-export class Places {
-  private readonly whole = new Set<string>();
-  private readonly above = new Set<string>();
-
-  constructor(paths: readonly Path[]) {
-    for (const path of paths) {
-      this.whole.add(pointerTo(path));
-      for (const pointer of upward(pointerTo(path))) this.above.add(pointer);
-    }
-  }
-
-  /** Whether the pointer leads to one of them, or into one. */
-  touches(pointer: string): boolean {
-    return this.above.has(pointer) || upward(pointer).some((at) => this.whole.has(at));
-  }
-}
-
-const upward = (pointer: string): string[] =>
-  pointer.split('/').map((_, at, parts) => parts.slice(0, at + 1).join('/'));
 
 /** Where the schema's verdict can depend on the unknown values. A member that it does not know is wrong with any. */
 export function unsettled({ schema }: Action, unknown: readonly Path[]): Places {
@@ -59,7 +38,7 @@ export function hedged(action: Action, unknown: readonly Path[]): Action {
   if (unknown.length === 0) return action;
   const places = new Places(unknown);
   const isOpen = (expression: Expression<unknown> | null) =>
-    expression?.reads?.some((path) => places.touches(pointerTo(path))) ?? false;
+    expression?.reads?.some((path) => places.touches(path)) ?? false;
 
   const rules = action.rules.flatMap((rule): Rule[] => {
     if (!isOpen(rule.when)) return [rule];
@@ -70,7 +49,7 @@ export function hedged(action: Action, unknown: readonly Path[]): Action {
   const { execution } = action;
   const render: typeof execution.render = (scope) => {
     const rendered = execution.render(scope);
-    const isCertain = rendered.ok || (rendered.pointer !== undefined && !places.touches(rendered.pointer));
+    const isCertain = rendered.ok || (rendered.pointer !== undefined && !places.touchesPointer(rendered.pointer));
     // Admission asks only whether it can be rendered.
     return isCertain ? rendered : ({ ok: true, value: {} } as ReturnType<typeof execution.render>);
   };

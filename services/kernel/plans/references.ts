@@ -3,9 +3,7 @@ import { isJsonObject, type Json, type JsonObject, pointerTo } from '../../contr
 import type { FieldError } from '../../contract/problem.ts';
 import { memberOf } from '../paths.ts';
 import { parseStrictJson } from '../strict-json.ts';
-import { didYouMean } from '../suggest.ts';
-
-export type Path = readonly string[];
+import type { Path } from './places.ts';
 
 /** `{ "$from": "charge.result.id" }`. The path starts with `result` or `params`. */
 export interface Reference {
@@ -78,7 +76,7 @@ function parse(holder: JsonObject, earlierSteps: readonly string[]): Reference |
   const [id = '', ...path] = text.normalize('NFC').split('.');
   const step = earlierSteps.indexOf(id);
   if (step >= 0) return { step, path };
-  return { error: `$from names "${id}", which is not an earlier step.${didYouMean(id, earlierSteps)}` };
+  return { error: `$from names "${id}", which is not an earlier step.` };
 }
 
 /** Follows own members and array indexes alone. */
@@ -89,6 +87,3 @@ export function follow(source: { params: Json; result: Json }, path: Path): Foun
   );
   return value === undefined ? { error: `That step has no ${path.join('.')}.` } : { value };
 }
-
-/** Whether one path leads into the other. */
-export const overlap = (a: Path, b: Path): boolean => a.every((name, at) => at >= b.length || name === b[at]);

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject } from '../../contract/json.ts';
+import type { JsonObject } from '../../contract/json.ts';
 import { type Problem, problem } from '../../contract/problem.ts';
 import { type Admission, type AdmissionFacts, admit } from '../admit.ts';
 import type { Catalog, Principal } from '../catalog.ts';
@@ -6,12 +6,11 @@ import { canonical } from '../digest.ts';
 import { emptyHistory, type History, hasSucceeded } from '../history.ts';
 import { isFinal } from '../lifecycle.ts';
 import { type Usage, unused } from '../limits.ts';
-import { without } from '../paths.ts';
 import type { IntentRecord } from '../record.ts';
 import type { NeededKey, Submission } from '../submission.ts';
-import { hasUnknownKey, hedged, Places } from './hedge.ts';
+import { hasUnknownKey, hedged } from './hedge.ts';
+import { type Path, Places } from './places.ts';
 import type { Records } from './plan.ts';
-import type { Path } from './references.ts';
 
 export interface CheckFacts {
   principal: Principal;
@@ -148,7 +147,7 @@ export class Rehearsal {
     const earlier = this.foreseen(record.intent.id);
     const open = [...unknown, ...(earlier?.unknown ?? []).filter(([part]) => part === 'params')];
     const places = new Places(open);
-    const diff = refused.problem.diff?.filter(({ pointer }) => !places.touches(pointer)) ?? [];
+    const diff = refused.problem.diff?.filter(({ pointer }) => !places.touchesPointer(pointer)) ?? [];
     if (open.length > 0 && diff.length === 0) {
       this.pass(step, record);
       return null;
@@ -167,17 +166,6 @@ function dependsOn(unknown: readonly Path[], need: NeededKey, submission: Submis
     const values = action.needs.find(({ name }) => name === need.name)?.key(scope);
     return values?.ok ? canonical(values.value) : null;
   };
-  const fields = new Set(unknown.map((path) => fieldOf(params, path)));
-  const known = fields.has('') ? null : keyWith(without(params, [...fields]));
+  const known = keyWith((new Places(unknown).omitFrom({ params }).params ?? {}) as JsonObject);
   return known === null || known !== keyWith(params);
-}
-
-/** The dotted field that holds a path. An array counts as one value. */
-function fieldOf(params: JsonObject, [, ...path]: Path): string {
-  let at: unknown = params;
-  const depth = path.findIndex((name) => {
-    at = isJsonObject(at) ? at[name] : undefined;
-    return !isJsonObject(at);
-  });
-  return path.slice(0, depth < 0 ? path.length : depth + 1).join('.');
 }

@@ -14,6 +14,13 @@ import { prepareStep } from './step.ts';
 /** Every process takes up an edit within 3 s, so for this long the workspace that checked a plan may be the newer. */
 const reloadGraceMs = 5000;
 
+/** Admission quotes values in these. Its other problems name only fields and receipts. */
+const plainDetails: Partial<Record<Problem['code'], string>> = {
+  prerequisite_missing: 'It needs another intent to have succeeded, and there is none.',
+  limit_exceeded: 'It goes over a limit.',
+  policy_denied: 'Policy denies it.',
+};
+
 export interface PlanWork {
   plan: PlanRecord;
   /** The intent bound to the next step's request key: it was admitted, and the plan has yet to hear of it. */
@@ -85,7 +92,7 @@ export function nextTurn({ plan, admitted }: PlanWork, moment: PlanMoment): Turn
 /** What admission's answer to a turn's submission means for the plan. */
 export function afterAdmission(plan: PlanRecord, admission: Admission, moment: PlanMoment): Decided {
   const refused = admission.is === 'replayed' ? undefined : admission.problem;
-  if (refused) return stop(plan, refused, moment);
+  if (refused) return stop(plan, { ...refused, detail: plainDetails[refused.code] ?? refused.detail }, moment);
   return link(plan, (admission as Extract<Admission, { record: unknown }>).record, moment.now);
 }
 
@@ -139,15 +146,6 @@ function stop(plan: PlanRecord, refused: Problem, { catalog, now }: PlanMoment):
   return keepUp(plan, { ...plan, status: 'stopped', refusal: withoutContent(refused) }, null, now);
 }
 
-/** These problems quote values. Others name only fields, rules and receipts. */
-const plainDetails: Partial<Record<Problem['code'], string>> = {
-  prerequisite_missing: 'It needs another intent to have succeeded, and there is none.',
-  limit_exceeded: 'It goes over a limit.',
-  policy_denied: 'Policy denies it.',
-};
-
 function withoutContent({ code, detail, errors, receipt }: Problem): StepRefusal {
-  const isQuoting = receipt !== undefined || code === 'prerequisite_missing';
-  const plain = (isQuoting && plainDetails[code]) || detail;
-  return { code, detail: plain, ...(errors && { errors }), ...(receipt && { receiptId: receipt.id }) };
+  return { code, detail, ...(errors && { errors }), ...(receipt && { receiptId: receipt.id }) };
 }

@@ -77,7 +77,8 @@ export async function writePlan({ sql }: Ledger, change: PlanChange): Promise<{ 
   try {
     const marks = awaits ? [statement(sql, markAwaited, awaits.intent.id)] : [];
     const results = await transact(sql, ...marks, statement(sql, write, JSON.stringify(row)));
-    return (results.at(-1)?.[0] as { due: boolean } | undefined) ?? null;
+    const [written] = results.at(-1) as { due: boolean }[];
+    return written ? { due: written.due } : null;
   } catch (error) {
     if (isContention(error)) return null;
     throw error;
