@@ -59,8 +59,11 @@ test('the packed tarball installs in an empty folder, and goes from init to a su
   expect(receipt.status).toBe('succeeded');
   expect((await (await fetch(effectsUrl)).json()).count).toBe(1);
 
+  const page = (await clientFor(url).get('/console')).body;
+  const assets = [...page.matchAll(/(?:src|href)="(console\/[^"]+)"/g)].map(([, path]) => `/${path}`);
+  expect(assets).toContain('/console/main.js');
   // What is loaded only on first use must have been packed too.
-  for (const path of [`/v1/receipts/${receipt.id}/proof`, '/openapi.json']) {
+  for (const path of [`/v1/receipts/${receipt.id}/proof`, '/openapi.json', '/console/fonts/sans.woff2', ...assets]) {
     expect((await clientFor(url, token).get(path)).status, path).toBe(200);
   }
   const exported = "console.log(Object.keys(await import('intentd/client')).length > 0)";

@@ -1,13 +1,12 @@
-import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
+import { join } from 'node:path';
 import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { root } from '../../infra/build.mjs';
+import { runClient } from '../support/dump.ts';
 import { startPostgres } from '../support/postgres.ts';
-import { hasPostgres, initdbPath } from '../support/programs.ts';
+import { hasPostgres } from '../support/programs.ts';
 import { runCli } from '../support/service.ts';
 import { createStack } from '../support/stack.ts';
 import { allowAll, connectors, effectsOn, thing, workspaceOf } from '../support/things.ts';
@@ -60,8 +59,7 @@ describe.runIf(hasPostgres)('separate database roles', () => {
   beforeAll(async () => {
     server = await startPostgres({ fsync: false });
     const passwords = { OWNER_PASSWORD: "o'", API_PASSWORD: 'a', EXECUTOR_PASSWORD: 'e' };
-    const psql = join(dirname(initdbPath), 'psql');
-    await promisify(execFile)(psql, [server.url, '-X', '-f', join(root, 'infra/roles.sql')], { env: passwords });
+    await runClient('psql', [server.url, '-X', '-f', join(root, 'infra/roles.sql')], { env: passwords });
     stack = await createStack(files, { mode: 'embedded' });
 
     const apiEnv = { DATABASE_URL: urlOf('api'), SANDBOX_URL: undefined };
