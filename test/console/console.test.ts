@@ -165,6 +165,25 @@ describe.skipIf(!hasChromium)('the console, in Chromium', () => {
     expect(await cardOf(page, mine).count()).toBe(0);
   });
 
+  test('a page holds still while the pointer is on a button, and a double click confirms nothing', async () => {
+    const held = await hold('h1');
+    const { page, dialog, requests } = await visit(`#/receipts/${held.id}`, 'boss');
+    await button(page, 'Approve').click();
+    const { x, y } = await button(dialog, 'Approve').boundingBox();
+    await page.mouse.move(x + 5, y + 5);
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await Promise.all([page.waitForResponse(/\/events$/), page.keyboard.press('Escape')]);
+
+    await button(page, 'Approve').hover();
+    await service.as('deputy').post(`/v1/receipts/${held.id}/reject`);
+    for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/\/events$/);
+    expect(await button(page, 'Approve').count()).toBe(1);
+    expect(requests.filter(({ method }) => method !== 'GET')).toEqual([]);
+    await page.mouse.move(0, 0);
+    await see(page, 'Rejected by deputy');
+  });
+
   test('a resend is not ordered for a send that the operator has not seen', async () => {
     const unknown = await loseReply('u2', 2);
     const { page, dialog } = await visit(`#/receipts/${unknown.id}`, 'boss');

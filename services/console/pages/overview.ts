@@ -33,11 +33,7 @@ export function overviewPage(session: Session, { range = '24h' }: Address['query
       h('div.stack', panel('Guarantees', actionsView(actions)), panel('Service', serviceView(status))),
     ),
   ]);
-  const top = heading(
-    'Overview',
-    'What was done, what was stopped, and what is in force.',
-    tabs('overview', 'range', range, ranges),
-  );
+  const top = heading('Overview', 'What was done, and what was stopped.', tabs('overview', 'range', range, ranges));
   return { title: 'Overview', element: h('div.page', top, element), refresh };
 }
 
@@ -61,7 +57,7 @@ function figures({ series }: Overview, { backlog }: ServiceStatus): HTMLElement 
     figure(
       'Duplicates stopped',
       total('replayed') + total('conflict'),
-      `${count(total('replayed'))} replayed, ${count(total('conflict'))} in conflict`,
+      `${count(total('replayed'))} replayed, ${count(total('conflict'))} refused`,
     ),
     figure('Need a person now', held + unknown, `${count(held)} held, ${count(unknown)} unknown`),
     figure('Backlog now', queued + running, `${count(queued)} queued, ${pace}`),

@@ -21,7 +21,8 @@ const heightOf = (tally: Tally): number => layers.reduce((total, layer) => total
 /** A round number at or above the tallest column, whose half is whole too. */
 function scaleFor(tallest: number): number {
   const magnitude = 10 ** Math.floor(Math.log10(Math.max(tallest, 1)));
-  return ([2, 4, 6, 8].find((factor) => factor * magnitude >= tallest) ?? 10) * magnitude;
+  const scales = [1, 2, 3, 4, 5, 6, 8].map((factor) => factor * magnitude);
+  return scales.find((scale) => scale >= tallest && scale % 2 === 0) ?? 10 * magnitude;
 }
 
 export function outcomeChart({ series, range }: Overview): Child {

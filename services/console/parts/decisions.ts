@@ -93,7 +93,7 @@ async function overtaken(session: Session, { id, status }: Receipt): Promise<Ove
   const last = lastDecision(trail.data);
   return new Overtaken([
     h('strong', 'This has changed since you opened it.'),
-    h('p', last && `${last.text}. `, `Its status is now ${status}. This request changed nothing.`),
+    h('p', last && `${last.text}. `, `Status: ${status}. This request changed nothing.`),
     last?.note && h('blockquote', longText(last.note)),
   ]);
 }
