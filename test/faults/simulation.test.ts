@@ -13,6 +13,7 @@ const paths = [
   ...['running to unknown', 'running to queued', 'unknown to queued', 'unknown to succeeded', 'unknown to failed'],
   ...['queued to held', 'queued to denied', 'queued to canceled', 'held to rejected', 'provider_unreachable'],
   ...['late_reply', 'overturned', 'overtaken', 'resolved', 'paused'],
+  ...['plan succeeded', 'plan stopped', 'plan succeeded in place of another'],
 ];
 
 let catalogs;

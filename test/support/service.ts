@@ -63,10 +63,17 @@ export function clientFor(url, token) {
 }
 
 /** A real `intentd serve` process, on a free port unless `env` names one. A principal's token is `<id>-token`. */
-export async function startService({ dir, env = {}, role = 'all', command = ['serve', '--role', role] }) {
+export async function startService({
+  dir,
+  env = {},
+  role = 'all',
+  command = ['serve', '--role', role],
+  onOutput = (_chunk) => {},
+}) {
   const child = spawn(process.execPath, [cliPath, ...command, '--dir', dir], { env: cleanEnv({ PORT: '0', ...env }) });
   let output = '';
   const keep = (chunk) => {
+    onOutput(chunk);
     output = output.length > 8_000_000 ? output.slice(-1_000_000) + chunk : output + chunk;
   };
   child.stdout.on('data', keep);

@@ -7,26 +7,45 @@ import { outage } from './ledger.ts';
 import type { Task } from './time.ts';
 import type { World } from './world.ts';
 
-const salt = 'salt';
+export const salt = 'salt';
 
-/** One request to the API: load, decide, insert. It gives the admission, or nothing for a 503. */
-export function* submit(world: World, request): Task<object | undefined> {
-  const { ledger, time, catalog } = world;
-  const principal = catalog.principals.get('bot');
-  const prepared = prepareSubmission(request, { catalog, principal, salt, now: time.now });
-  if (!prepared.ok) return { is: 'refused', problem: prepared.problem };
-
-  for (;;) {
-    const history = yield* ledger.call(() => ledger.history(prepared.submission.key));
-    if (history === outage) return undefined;
-    const admission = admit(prepared.submission, {
-      ...{ ledgerId: 'ledger', salt, now: time.now, newId: () => world.newId(), generation: () => 0 },
-      ...{ history: () => history, binding: () => undefined, usage: () => unused },
+/** Load, decide, insert. It gives the admission, or nothing for a 503. */
+export function* admitted(world: World, submission): Task<object | undefined> {
+  const { ledger, time } = world;
+  const { key, requestKey } = submission;
+  for (let lost = 0; lost < 5; lost++) {
+    const known = yield* ledger.call(() => ({
+      history: ledger.history(key),
+      bound: ledger.records.get(ledger.requestKeys.get(requestKey)),
+    }));
+    if (known === outage) return undefined;
+    const admission = admit(submission, {
+      ledgerId: 'ledger',
+      salt,
+      now: time.now,
+      newId: () => world.newId(),
+      generation: () => 0,
+      history: () => known.history,
+      binding: () => known.bound && { record: known.bound, retryOf: null, repeatOf: null },
+      usage: () => unused,
     });
-    const recorded = admission.is !== 'new' || (yield* ledger.call(() => ledger.insert(admission.record)));
+    if (admission.is === 'refused' || known.bound) return admission;
+    const recorded = yield* ledger.call(() => ledger.insert(admission, admission.problem ? null : requestKey));
     if (recorded === outage) return undefined;
     if (recorded) return admission;
   }
+  return undefined;
+}
+
+function* submit(world: World, request): Task<object | undefined> {
+  const { catalog, time } = world;
+  const prepared = prepareSubmission(request, {
+    catalog,
+    principal: catalog.principals.get('bot'),
+    salt,
+    now: time.now,
+  });
+  return prepared.ok ? yield* admitted(world, prepared.submission) : undefined;
 }
 
 /** Wants one effect, and keeps asking in other words, with other amounts, and with `retry_of` when it is offered. */

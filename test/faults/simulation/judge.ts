@@ -12,6 +12,8 @@ export class Judge {
   private readonly promised = new Set<string>();
   /** Items of which an operator spoke without knowing. Less is promised of them. */
   private readonly misledItems = new Set<string>();
+  /** For an item of a plan, that of the step before. */
+  private readonly previous = new Map<string, string>();
 
   constructor(private readonly world: World) {
     world.ledger.onChange = (change) => this.changed(change);
@@ -20,6 +22,15 @@ export class Judge {
 
   acknowledged(id: string): void {
     this.promised.add(id);
+  }
+
+  ordered(items: string[]): void {
+    for (const [n, item] of items.slice(1).entries()) this.previous.set(item, items[n]);
+  }
+
+  isDone(item: string): boolean {
+    const { provider, time } = this.world;
+    return provider.entries.some((entry) => entry.item === item && entry.isEffect && entry.doneAt <= time.now);
   }
 
   misled(intent): void {
@@ -36,6 +47,8 @@ export class Judge {
     const { provider, ledger } = this.world;
     const record = [...ledger.records.values()].find(({ intent }) => intent.ref === entry.ref);
     if (!record?.state.attempts.some(({ kind }) => kind === 'send')) this.fail('sent with no attempt', record);
+    const previous = this.previous.get(entry.item);
+    if (previous && !this.isDone(previous)) this.fail('a step out of order', record);
     if (this.misledItems.has(entry.item)) return;
     const effects = provider.entries.filter(({ item, isEffect }) => item === entry.item && isEffect);
     if (effects.length > 1) this.fail('twice', record);

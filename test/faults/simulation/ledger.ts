@@ -8,9 +8,10 @@ const statementMsMax = 4000;
 /** What a statement gives when its caller cannot tell whether it was committed. */
 export const outage = Symbol('outage');
 
-/** Stores what it is given. It refuses only a place that is taken and a version that is stale. */
+/** Stores what it is given. It refuses only a place or a request key that is taken, and a version that is stale. */
 export class MemoryLedger {
   readonly records = new Map<string, IntentRecord>();
+  readonly requestKeys = new Map<string, string | null>();
   /** The chance of each fault. */
   trouble = 0;
   onChange = (_change: Change) => {};
@@ -43,11 +44,20 @@ export class MemoryLedger {
     return { intents: records.filter(placed), denials: records.filter((record) => !placed(record)) };
   }
 
-  insert(record: IntentRecord): boolean {
+  insert({ is, record }, requestKey: string | null): boolean {
     const { id, key, place } = record.intent;
-    if (place !== null && this.history(key).intents.some(({ intent }) => intent.place === place)) return false;
+    if (is === 'new' && this.history(key).intents.some(({ intent }) => intent.place === place)) return false;
+    if (requestKey !== null && !this.bind(requestKey, id)) return false;
+    if (is !== 'new') return true;
     this.records.set(id, record);
     this.idsByKey.set(key, [id, ...(this.idsByKey.get(key) ?? [])]);
+    return true;
+  }
+
+  /** Null closes the request key to every intent. */
+  bind(requestKey: string, id: string | null): boolean {
+    if (this.requestKeys.has(requestKey)) return false;
+    this.requestKeys.set(requestKey, id);
     return true;
   }
 

@@ -4,6 +4,7 @@ import { agent, operator } from './callers.ts';
 import { SimulatedExecutor } from './executor.ts';
 import { Judge } from './judge.ts';
 import { MemoryLedger } from './ledger.ts';
+import { Planner } from './plans.ts';
 import { Provider } from './provider.ts';
 import { type Task, Time } from './time.ts';
 import { kinds, selfSettling } from './workspaces.ts';
@@ -11,7 +12,7 @@ import { kinds, selfSettling } from './workspaces.ts';
 const stormMs = 5 * 60_000;
 /** Far longer than any wait that a storm can leave behind. */
 const calmMsMax = 4 * 3_600_000;
-const itemsPerKind = 2;
+const plansPerRun = 3;
 
 /** One seeded run: a storm of faults, then calm until everything has come to rest. */
 export class World {
@@ -29,6 +30,7 @@ export class World {
   pause: string | null = null;
   isCalm = false;
   private readonly executors: SimulatedExecutor[];
+  private readonly planner = new Planner(this);
   private serial = 0;
 
   constructor(
@@ -53,12 +55,14 @@ export class World {
 
   run(): void {
     const { time, dice } = this;
-    for (const [at, kind] of kinds.flatMap((name) => Array(itemsPerKind).fill(name)).entries()) {
+    for (const [at, kind] of kinds.entries()) {
       // Two agents want the same thing, and know nothing of each other.
       const amount = dice.between(1, 60);
       for (const _twin of [1, 2]) time.spawn(agent(this, kind, `item${at}`, amount));
     }
-    for (const task of [operator(this), operator(this), this.jobs(), this.storm()]) time.spawn(task);
+    for (let n = 0; n < plansPerRun; n++) time.spawn(this.planner.agent(`plan${n}`));
+    for (const task of [operator(this), operator(this), this.jobs(), this.planner.turns(), this.storm()])
+      time.spawn(task);
     time.run(stormMs);
 
     this.isCalm = true;
@@ -69,12 +73,13 @@ export class World {
     this.catalog = this.catalogs[0];
     for (const executor of this.executors) executor.catalog = this.catalog;
     time.run(60_000);
-    // As an executor does when it takes up a workspace, and the sweep when a pause is lifted.
+    // As an executor does when it takes up a workspace.
     for (const record of this.open()) {
       if (record.state.dueAt === null) this.ledger.touch(record, time.now);
     }
     time.run(calmMsMax, () => this.isAtRest());
     this.judge.close();
+    this.planner.close();
   }
 
   /** Whether no lookup can settle this intent. One that went to the other provider can no longer be asked about. */
@@ -89,7 +94,7 @@ export class World {
   }
 
   private isAtRest(): boolean {
-    return this.open().length === 0;
+    return this.open().length === 0 && this.planner.isAtRest();
   }
 
   /** The queue and the sweep in one: jobs come late, twice, out of order, and for intents that are not due. */
@@ -112,11 +117,11 @@ export class World {
     const { dice, time } = this;
     const edits = dice.chance(0.6);
     while (!this.isCalm) {
-      const executor = dice.pick(this.executors);
+      const victim = dice.pick([...this.executors, this.planner]);
       const fault = dice.pick(['kill', 'freeze', 'freeze', 'edit', 'pause']);
-      if (fault === 'kill') executor.life++;
-      if (fault === 'freeze' && executor.frozenUntil <= time.now) {
-        executor.frozenUntil = time.now + dice.between(1, dice.pick([3000, 60_000, 110_000]));
+      if (fault === 'kill') victim.life++;
+      if (fault === 'freeze' && victim.frozenUntil <= time.now) {
+        victim.frozenUntil = time.now + dice.between(1, dice.pick([3000, 60_000, 110_000]));
       }
       if (fault === 'pause') this.pause = dice.chance(0.15) ? this.newId() : null;
       if (fault === 'edit' && edits) {

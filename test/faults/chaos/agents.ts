@@ -1,0 +1,110 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Agent, request } from 'undici';
+import { Dice } from '../dice.ts';
+import type { Told } from './judge.ts';
+import { kinds } from './workspace.ts';
+
+/** An agent that hears nothing for this long asks again, perhaps at the other API. */
+const patienceMs = 2500;
+/** No fault keeps both APIs from answering for this long. */
+const silenceMsMax = 180_000;
+const planChance = 0.02;
+const stepsPerPlan = 3;
+const byShare = kinds.flatMap((kind) => Array(kind.share).fill(kind));
+
+/** The callers. They send each request until it is acknowledged, and then some more times, in other words. */
+export class Agents {
+  readonly told: Told = { wanted: new Set(), receipts: new Map(), plans: new Map(), oddities: [] };
+  requests = 0;
+  /** Errands that have not ended. */
+  busy = 0;
+  private readonly dispatcher = new Agent({ connections: 256, headersTimeout: patienceMs, bodyTimeout: patienceMs });
+  private errands = 0;
+
+  constructor(
+    private readonly apis: { url: string }[],
+    private readonly seed: number,
+  ) {}
+
+  /** Starts errands until this many different intents have been asked for. */
+  startUpTo(count: number): void {
+    while (this.told.wanted.size < count) {
+      const dice = new Dice(this.seed * 1_000_003 + ++this.errands);
+      const isPlan = dice.chance(planChance) && count - this.told.wanted.size >= stepsPerPlan;
+      this.busy++;
+      (isPlan ? this.plan(dice) : this.intent(dice))
+        .catch((error) => this.told.oddities.push(error.message))
+        .finally(() => this.busy--);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.dispatcher.destroy();
+  }
+
+  private wish(dice: Dice) {
+    const { action, refusedAccount } = dice.pick(byShare);
+    const id = `item-${this.told.wanted.size}`;
+    this.told.wanted.add(id);
+    const account = refusedAccount && (dice.chance(0.1) ? refusedAccount : 'good');
+    return { action: action.action, params: { id, amount: dice.between(1, 9999), ...(account && { account }) } };
+  }
+
+  private async intent(dice: Dice): Promise<void> {
+    const { action, params } = this.wish(dice);
+    const ask = async (more = {}) => {
+      const receipt = await this.insist(dice, '/v1/intents', () => {
+        const wording = `wording ${dice.between(1, 1e6)}`;
+        const reworded = { ...params, note: wording, amount: dice.chance(0.2) ? `${params.amount}` : params.amount };
+        return { action, params: dice.chance(0.1) ? JSON.stringify(reworded) : reworded, flow: wording, ...more };
+      });
+      this.heard(params.id, receipt);
+      return receipt;
+    };
+    let [receipt] = await Promise.all(dice.chance(0.2) ? [ask(), ask()] : [ask()]);
+    if (dice.chance(0.5)) receipt = await sleep(dice.between(0, 1500)).then(() => ask());
+    if (receipt.status === 'failed') await Promise.all([ask(receipt.next.with), ask(receipt.next.with)]);
+  }
+
+  private async plan(dice: Dice): Promise<void> {
+    const steps = Array.from({ length: stepsPerPlan }, (_, n) => {
+      const { action, params } = this.wish(dice);
+      return { id: `s${n}`, action, params: { ...params, note: n > 0 ? { $from: `s${n - 1}.params.id` } : 'first' } };
+    });
+    const items = steps.map(({ params }) => params.id);
+    const send = async (sent) => {
+      const plan = await this.insist(dice, '/v1/plans', () => ({ key: items[0], steps: sent }));
+      this.told.plans.set(plan.id, items);
+      for (const [n, { receipt }] of plan.steps.entries()) if (receipt) this.heard(items[n], receipt);
+    };
+    await Promise.all([send(steps), send(steps)]);
+    // Planned anew after a crash, and differently: none of this may run.
+    await send(steps.map((step) => ({ ...step, params: { ...step.params, id: `${step.params.id}-replanned` } })));
+  }
+
+  private heard(item: string, { id, status, final }): void {
+    const known = this.told.receipts.get(id) ?? { item, finals: [] };
+    if (final && !known.finals.includes(status)) known.finals.push(status);
+    this.told.receipts.set(id, known);
+  }
+
+  private async insist(dice: Dice, path: string, word: () => object) {
+    const headers = { authorization: 'Bearer bot-token', 'content-type': 'application/json' };
+    for (let tries = 1, giveUpAt = performance.now() + silenceMsMax; performance.now() < giveUpAt; tries++) {
+      const url = `${dice.pick(this.apis).url}${path}${dice.chance(0.2) ? '?wait=1' : ''}`;
+      this.requests++;
+      const answer = await request(url, {
+        method: 'POST',
+        headers,
+        body: JSON.stringify(word()),
+        dispatcher: this.dispatcher,
+      })
+        .then(async ({ statusCode, body }) => ({ statusCode, text: await body.text() }))
+        .catch(() => null);
+      if (answer && answer.statusCode < 300) return JSON.parse(answer.text);
+      if (answer && answer.statusCode !== 503) throw new Error(`${path} answered ${answer.statusCode}: ${answer.text}`);
+      await sleep(dice.between(0, Math.min(200 * tries, 1500)));
+    }
+    throw new Error(`${path} was not acknowledged in ${silenceMsMax} ms.`);
+  }
+}

@@ -1,0 +1,54 @@
+import { connectors, lookupOf, thing, workspaceOf } from '../../support/things.ts';
+import { classes } from '../scene.ts';
+
+const timeout = '2s';
+/** A request is never held up for longer before its commit, so "absent" is an honest answer. */
+export const delayMsMax = 2500;
+const absence = { absent: 'size(response.body.data) == 0', absent_after: '5s' };
+/** A freeze this long outlasts a lease, and the sweep that ends it. */
+export const pastLeaseMs = 11_000;
+
+const payout = {
+  connector: 'bare',
+  request: {
+    method: 'POST',
+    path: '/payouts',
+    json: { item: '${params.id}', amount: '${params.amount}', destination: '${params.account}', reference: '${ref}' },
+  },
+  lookup: {
+    ...lookupOf('payout', absence),
+    request: { method: 'GET', path: '/payouts', query: { reference: '${ref}' } },
+    found: "response.body.data.exists(it, it.status == 'paid')",
+    failed: "response.body.data.exists(it, it.status == 'failed')",
+  },
+};
+const form = { amount: '${params.amount}', currency: 'usd', source: '${params.account}', description: '${params.id}' };
+const withAccount = { properties: { account: { type: 'string' } } };
+
+/** `share` is out of 20. An intent with the `refusedAccount` must end with no effect. */
+export const kinds = [
+  { share: 6, action: classes.provider_key },
+  { share: 2, action: classes.idempotent },
+  { share: 4, action: thing('lookup', { execute: { connector: 'bare', lookup: lookupOf('lookup', absence) } }) },
+  { share: 1, action: thing('payout', { ...withAccount, execute: payout }), refusedAccount: 'acct_closed' },
+  { share: 4, action: classes.at_most_once },
+  { share: 2, action: classes.transaction },
+  {
+    share: 1,
+    action: thing('stripe', {
+      ...withAccount,
+      execute: { connector: 'stripe', request: { method: 'POST', path: '/v1/charges', form } },
+    }),
+    refusedAccount: 'tok_Declined',
+  },
+];
+
+export function workspaceFiles() {
+  // Enough attempts for any run: running out of them would rightly end in `unknown`.
+  const pacing = { timeout, retry: { attempts: 1000, first: '100ms', max: '2s' } };
+  const http = connectors({ ...pacing, headers: { Authorization: 'Bearer ${env.SANDBOX_TOKEN}' } });
+  const stripe = { type: 'stripe', url: '${env.STRIPE_URL}', secret_key: '${env.STRIPE_KEY}', ...pacing };
+  const books = { type: 'sql', url: '${env.BOOKS_URL}', ...pacing };
+  const actions = kinds.map(({ action }) => action);
+  return workspaceOf(actions, { connectors: { ...http, stripe, books } });
+}

@@ -1,0 +1,124 @@
+import { consultPlans } from '../../../services/kernel/plans/history.ts';
+import { draftPlan, reachedOf, requestKeyOf } from '../../../services/kernel/plans/plan.ts';
+import { afterAdmission, nextTurn, receiptsWanted } from '../../../services/kernel/plans/turn.ts';
+import { toPlan } from '../../../services/kernel/plans/view.ts';
+import { admitted, salt } from './callers.ts';
+import { outage } from './ledger.ts';
+import { Process, type Task } from './time.ts';
+import { kinds } from './workspaces.ts';
+import type { World } from './world.ts';
+
+const stepsPerPlan = 3;
+
+/** The API processes' turns at plans. Turns overlap, freeze and die like anything else. */
+export class Planner extends Process {
+  /** By id: the plan, and what its last turn said it waits for. */
+  private readonly rows = new Map();
+
+  constructor(private readonly world: World) {
+    super();
+  }
+
+  /** Sends one plan again and again, and replaces it when it has stopped. */
+  *agent(key: string): Task {
+    const { dice, ledger, judge } = this.world;
+    const items = Array.from({ length: stepsPerPlan }, (_, n) => `${key}-${n}`);
+    judge.ordered(items);
+    const steps = items.map((id, n) => ({
+      id: `s${n}`,
+      action: `things.${dice.pick(kinds)}`,
+      params: { id, amount: dice.between(1, 60), note: n > 0 ? { $from: `s${n - 1}.result.id` } : 'first' },
+    }));
+
+    for (let retryOf = null; !this.world.isCalm; yield dice.between(0, 60_000)) {
+      const history = yield* ledger.call(() => this.history(key, retryOf));
+      const ruling = history === outage ? null : consultPlans(history, retryOf);
+      if (ruling?.is === 'replay') retryOf = this.view(ruling.plan).next.with?.retry_of ?? null;
+      if (ruling?.is !== 'new') continue;
+      const plan = draftPlan(
+        { key, steps },
+        { ...this.viewer(), id: this.world.newId(), salt, replaces: ruling.replaces },
+      );
+      yield* ledger.call(() => {
+        const isTaken = this.history(key, null).newest?.place >= plan.place;
+        if (!isTaken) this.rows.set(plan.id, { plan, items, isDue: true, awaits: null });
+      });
+    }
+  }
+
+  /** A plan gets a turn only when its last one asked for it, so a wrong `awaits` or `isDue` leaves it stuck. */
+  *turns(): Task {
+    const { dice, ledger, time } = this.world;
+    const phase = ({ state: { status } }) => (status === 'queued' ? 'running' : status);
+    for (;;) {
+      yield dice.between(0, 2000);
+      for (const row of this.rows.values()) {
+        row.isDue ||= row.awaits !== null && phase(ledger.records.get(row.awaits.intent.id)) !== phase(row.awaits);
+        if (row.isDue && dice.chance(this.frozenUntil > time.now ? 0.1 : 0.8)) time.spawn(this.turn(row.plan.id), this);
+      }
+    }
+  }
+
+  isAtRest(): boolean {
+    return [...this.rows.values()].every(({ plan }) => this.view(plan).final);
+  }
+
+  close(): void {
+    const { judge } = this.world;
+    for (const { plan, items } of this.rows.values()) {
+      const { status, final } = this.view(plan);
+      if (!final) judge.fail(`a stuck plan: ${JSON.stringify(plan)}`);
+      if (status === 'succeeded' && !items.every((item) => judge.isDone(item))) judge.fail(`a false plan: ${plan.id}`);
+      judge.note(`plan ${status}${plan.follows ? ' in place of another' : ''}`);
+    }
+  }
+
+  private *turn(id: string): Task {
+    const { ledger, time } = this.world;
+    const work = yield* ledger.call(() => {
+      const { plan } = this.rows.get(id);
+      return { plan, admitted: ledger.requestKeys.get(requestKeyOf(plan, reachedOf(plan))) ?? null };
+    });
+    if (work === outage) return;
+    const records = yield* ledger.call(
+      () => new Map(receiptsWanted(work).map((one) => [one, ledger.records.get(one)])),
+    );
+    if (records === outage) return;
+
+    const moment = { catalog: this.world.catalog, salt, now: time.now, records };
+    let turn = nextTurn(work, moment);
+    if (turn.do === 'submit') {
+      const admission = yield* admitted(this.world, turn.submission);
+      if (!admission) return;
+      turn = afterAdmission(work.plan, admission, moment);
+    }
+    if (turn.do === 'write') yield* ledger.call(() => this.write(turn.change));
+  }
+
+  private write({ before, after, awaits, isDue }): void {
+    const row = this.rows.get(before.id);
+    if (row.plan.version !== before.version) return;
+    const closes = after.refusal && !before.refusal;
+    if (closes && !this.world.ledger.bind(requestKeyOf(after, reachedOf(after)), null)) return;
+    Object.assign(row, { plan: after, awaits, isDue });
+  }
+
+  private history(key: string, retryOf: string | null) {
+    const plans = [...this.rows.values()].map(({ plan }) => plan).filter((plan) => plan.key === key);
+    const named = plans.find(({ id }) => id === retryOf) ?? null;
+    return {
+      newest: plans.at(-1) ?? null,
+      named,
+      follower: plans.find(({ follows }) => follows === named?.id) ?? null,
+    };
+  }
+
+  private viewer() {
+    const { catalog, time } = this.world;
+    return { catalog, principal: catalog.principals.get('bot'), now: time.now };
+  }
+
+  private view(plan) {
+    return toPlan(plan, this.world.ledger.records, this.viewer());
+  }
+}
