@@ -19,7 +19,7 @@ import { sweeper, sweepMs } from './sweep.ts';
 
 const housekeepingMs = 10_000;
 /** An idle pass is one index probe for each action that has a `retain`. */
-const retainMs = 5000;
+const retentionPassMs = 5000;
 /** Beside the attempts in flight, a lane holds as many again that are being loaded or settled. */
 const heldPerPlace = 2;
 const heldMin = 16;
@@ -84,7 +84,7 @@ export class Executor {
       sweep,
       every(sweepMs, 'handoff', ledger.log, async () => this.handoff.age()),
       every(housekeepingMs, 'limits', ledger.log, () => reapShares(ledger)),
-      every(retainMs, 'retain', ledger.log, () => eraseExpired(ledger, this.catalog())),
+      every(retentionPassMs, 'retain', ledger.log, () => eraseExpired(ledger, this.catalog())),
     );
   }
 

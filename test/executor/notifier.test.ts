@@ -70,6 +70,8 @@ describe.runIf(hasPostgres)('notify', () => {
   test('old notices are given up on, those of a removed target too', async () => {
     await until(async () => (await waiting('long ago')) === 0);
     expect(await waiting('lately')).toBe(1);
+    const { body } = await executors[0].as('viewer').get('/metrics');
+    expect(body).toContain('\nintentd_notices_undelivered 60\n');
   });
 
   test('a notice is signed, masked, and sent again under the same id until it is taken', async () => {

@@ -1,11 +1,14 @@
 import type { Command } from 'commander';
+import type { MigrateOptions } from '../migrate.ts';
+import { readSettings } from '../settings.ts';
 
 export function registerMigrate(program: Command): void {
   program
     .command('migrate')
-    .description("Bring the ledger at DATABASE_URL to this release's format, as its owner. It needs no workspace.")
+    .description("Bring the ledger at DATABASE_URL to this release's format, as its owner.")
     .option('--grant', 'give the database roles intentd_api and intentd_executor their rights, now and in later runs')
-    .action(async ({ grant }: { grant?: boolean }) => {
-      await (await import('../migrate.ts')).runMigrate(process.env.DATABASE_URL, grant === true);
+    .option('--from-embedded', "copy the workspace's embedded ledger into it; stop the service first")
+    .action(async (options: MigrateOptions & { dir: string }) => {
+      await (await import('../migrate.ts')).runMigrate(readSettings(process.env, options.dir), options);
     });
 }

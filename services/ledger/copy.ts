@@ -1,0 +1,43 @@
+import type postgres from 'postgres';
+import { type Database, DatabaseOpenError } from './database.ts';
+
+/** A row can hold a few MiB. */
+const rowsPerStatement = 100;
+
+/**
+ * Makes `target` the very ledger that `source` is, with its id, salt and signing key, or changes nothing. Both have
+ * this release's format, and nothing else may be using either.
+ */
+export function copyLedger(source: Database, target: Database): Promise<void> {
+  return target.withoutTimeouts((sql) =>
+    sql.begin(async (into) => {
+      await into`lock table intentd.key_spaces`;
+      // Every process writes here as it starts. One that runs would go on with the id and salt that it has read.
+      if ((await into`select from intentd.key_spaces limit 1`).length > 0) {
+        throw new DatabaseOpenError('The ledger at DATABASE_URL has been in use. Move into a database that is new.');
+      }
+      await into`delete from intentd.ledger`;
+      const tables =
+        await into`select tablename from pg_tables where schemaname = 'intentd' and tablename <> 'migrations'`;
+      for (const { tablename } of tables) await copyTable(source.sql, into, `intentd."${tablename}"`);
+    }),
+  );
+}
+
+/** Rows travel in Postgres's own text form, so that no value is reread on the way. */
+async function copyTable(from: postgres.Sql, into: postgres.TransactionSql, table: string): Promise<void> {
+  const insert = `
+    insert into ${table} overriding system value
+    select (copied).* from (select value::${table} as copied from json_array_elements_text($1::text::json) offset 0) rows`;
+  for await (const rows of from.unsafe(`select t::text as text from ${table} t`).cursor(rowsPerStatement)) {
+    await into.unsafe(insert, [JSON.stringify(rows.map(({ text }) => text))]);
+  }
+  const counters =
+    await into`select attname from pg_attribute where attrelid = ${table}::text::regclass and attidentity <> ''`;
+  for (const { attname } of counters) {
+    await into.unsafe(`select setval(pg_get_serial_sequence($1, $2), max("${attname}")) from ${table}`, [
+      table,
+      attname,
+    ]);
+  }
+}
