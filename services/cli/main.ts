@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { causeOf } from '../contract/log.ts';
 import { registerApprove } from './commands/approve.ts';
+import { registerBacktest } from './commands/backtest.ts';
 import { registerCancel } from './commands/cancel.ts';
 import { registerCheck } from './commands/check.ts';
 import { registerDev } from './commands/dev.ts';
@@ -14,6 +15,7 @@ import { registerPause } from './commands/pause.ts';
 import { registerProbe } from './commands/probe.ts';
 import { registerReceipts } from './commands/receipts.ts';
 import { registerReject } from './commands/reject.ts';
+import { registerRekey } from './commands/rekey.ts';
 import { registerResolve } from './commands/resolve.ts';
 import { registerResume } from './commands/resume.ts';
 import { registerServe } from './commands/serve.ts';
@@ -44,6 +46,8 @@ registerImport(program);
 registerTypes(program);
 registerEditor(program);
 registerProbe(program);
+registerBacktest(program);
+registerRekey(program);
 
 program.commandsGroup('Call a running service (INTENTD_URL, INTENTD_TOKEN):');
 registerSubmit(program);

@@ -59,6 +59,9 @@ export function consult({ intents }: History, question: Question): Ruling {
     if (follower) return replayOrConflict(follower);
 
     if (named === newest) {
+      // Only where a rekey has merged keys can an older intent be unfinished.
+      const unfinished = intents.find((record) => record !== named && !isFinal(record.state.status));
+      if (unfinished) return { is: 'in_progress', record: unfinished };
       const { status } = named.state;
       if (question.retryOf !== null) {
         if (endedWithNoEffect(status)) return opening(intents, remembered, reference);

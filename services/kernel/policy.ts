@@ -23,7 +23,7 @@ export interface Judgement {
 export function judge(
   action: Action,
   scope: Scope,
-  { repeats, afterRejection }: Pick<Opening, 'repeats' | 'afterRejection'>,
+  { repeats, afterRejection }: Pick<Opening, 'afterRejection'> & { repeats: { intent: { id: string } } | null },
   { policy, salt, usage }: PolicyFacts,
 ): Judgement {
   const deny = (rules: string[], denial: Judgement['denial'], asks: Ask[] = []): Judgement => ({

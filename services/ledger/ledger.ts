@@ -29,8 +29,8 @@ export interface Ledger {
   news: EventEmitter<LocalNews>;
 }
 
-export async function openLedger(database: Database, log: Log): Promise<Ledger> {
-  await migrate(database);
+export async function openLedger(database: Database, log: Log, ready = migrate): Promise<Ledger> {
+  await ready(database);
   const { sql } = database;
   const [row] = await sql<{ id: string; salt: string }[]>`select id, salt from intentd.ledger`;
   if (!row) throw new Error('The table intentd.ledger is empty. Restore the ledger from a backup.');

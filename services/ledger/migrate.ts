@@ -41,6 +41,18 @@ async function applyMigrations(database: Database): Promise<void> {
   );
 }
 
+/** For tools that must change nothing: it throws unless the ledger is there, in this release's format. */
+export async function expectMigrated(database: Database): Promise<void> {
+  const newest = readdirSync(folder).length;
+  const format = await formatOf(database.sql, newest);
+  if (format === 0) throw new DatabaseOpenError('This database holds no ledger: intentd has never served from it.');
+  if (format < newest) {
+    throw new DatabaseOpenError(
+      `The ledger has format ${format}. Start this release's "intentd serve" once, to migrate it.`,
+    );
+  }
+}
+
 async function formatOf(sql: postgres.Sql | postgres.TransactionSql, newestKnown: number): Promise<number> {
   const tables = await sql`select from pg_tables where schemaname = 'intentd' and tablename = 'migrations'`;
   if (tables.length === 0) return 0;

@@ -76,12 +76,17 @@ const writeMark = `
   insert into intentd.limit_marks as m values ($1, $2)
   on conflict (signature) do update set counted_through = greatest(m.counted_through, excluded.counted_through)`;
 
-/** Makes each limit count the recorded past. It reads only what no earlier call has covered. */
-export async function countThePast(ledger: Ledger, catalog: Catalog, limits = catalog.limits): Promise<void> {
+/** Makes each limit count the recorded past. Unless `anew`, it reads only what no earlier call has covered. */
+export async function countThePast(
+  ledger: Ledger,
+  catalog: Catalog,
+  limits = catalog.limits,
+  { anew = false } = {},
+): Promise<void> {
   const { sql } = ledger;
   for (const limit of limits) {
     const through = idFloor('rcpt', ledger.clock.now() - stragglerMs);
-    const [mark] = await query<{ counted_through: string }>(sql, readMark, limit.signature);
+    const [mark] = anew ? [] : await query<{ counted_through: string }>(sql, readMark, limit.signature);
     for (const action of limit.actions) {
       let after: string | null = mark?.counted_through ?? '';
       while (after !== null) {

@@ -13,7 +13,7 @@ const load = `
     case when i.place > 0 and s.finished_at is null then (
       select earlier.id from intentd.intents earlier
       where earlier.key = i.key and earlier.place > coalesce(i.last_success, -1) and earlier.place < i.place
-        and (select status from intentd.states where id = earlier.id) = 'succeeded'
+        and (select overturned from intentd.states where id = earlier.id)
       limit 1
     ) end as overtaken_by
   ${fromIds}`;

@@ -114,7 +114,11 @@ create table intentd.key_spaces (
   definition json not null,
   digest text not null,
   generation integer not null default 0,
-  actions text[] not null
+  actions text[] not null,
+  -- Names that are no longer admitted into it. Their intents may still hold its keys.
+  retired text[] not null default '{}',
+  -- While a rekey moves its intents, nothing is admitted into it and no workspace that uses it is taken up.
+  rekeying boolean not null default false
 );
 
 -- Admission holds this lock shared, and a change of definition holds it alone. So no intent is recorded under a

@@ -1,0 +1,81 @@
+import type { Command } from 'commander';
+import type { Past } from '../backtest/past.ts';
+import type { Verdict } from '../backtest/replay.ts';
+import type { Backtest } from '../backtest/run.ts';
+import { listedDefault, listedMax, listing } from '../listing.ts';
+import { counted, print, printJson, table } from '../output.ts';
+import { withClient } from '../remote/connect.ts';
+import { parseTime, wholeNumber } from '../remote/filter.ts';
+
+interface Options {
+  dir: string;
+  since?: string;
+  limit: number;
+  json?: boolean;
+}
+
+const advice = `To read the intents through the running service, set INTENTD_TOKEN to an operator's or a viewer's token
+(under "intentd dev", a file in .intentd/tokens/), and INTENTD_URL unless it is the default.
+If the service is stopped, set INTENTD_DATA to its .intentd folder.`;
+
+function shown({ effect, code, rules }: Verdict): string {
+  const why = rules.join(', ') || code;
+  return why ? `${effect} (${why})` : effect;
+}
+
+function describe(report: Backtest, origin: string): string {
+  const { tested, not_testable, changes, summary, new_keys, merges, splits, tenant } = report;
+  const kinds = summary.map(({ count, action, was, would }) => [count, action, shown(was), shown(would)]);
+  const closing = [
+    `${changes.count} of ${counted(tested, 'decision')} would change.`,
+    not_testable > 0 && `Not testable, being erased: ${not_testable}.`,
+    new_keys > 0 && `${counted(new_keys, 'intent')} would get a new key: see "intentd rekey --dry-run".`,
+  ];
+  return [
+    `Workspace ${report.policy.slice(0, 12)}, against the intents ${tenant ? `of the tenant ${tenant} ` : ''}in ${origin}.`,
+    kinds.length > 0 && table(['count', 'action', 'was', 'would be'], kinds),
+    listing('Decisions that would change', changes, ({ id, created_at, agent, action, was, would }) =>
+      [id, created_at, agent, action, `${shown(was)} → ${shown(would)}`].join('  '),
+    ),
+    listing('Keys that would merge', merges, (ids) => ids.join(' ')),
+    listing('Keys that would split', splits, (ids) => ids.join(' ')),
+    closing.filter(Boolean).join(' '),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+async function run({ dir, since, limit, json }: Options): Promise<void> {
+  const [{ loadOrFail }, { withExistingLedger }, { readSettings }, { pastInLedger, pastThroughApi }, { backtest }] =
+    await Promise.all([
+      import('../live-workspace.ts'),
+      import('../existing-ledger.ts'),
+      import('../settings.ts'),
+      import('../backtest/past.ts'),
+      import('../backtest/run.ts'),
+    ]);
+  const catalog = await loadOrFail(dir, { env: {}, secrets: 'none' });
+  async function report(past: Past, origin: string): Promise<void> {
+    const found = await backtest(catalog, past, since ? Date.parse(since) : 0, limit);
+    if (json) printJson(found);
+    else print(describe(found, origin));
+  }
+
+  const settings = readSettings(process.env, dir);
+  // The service comes before an embedded ledger: in a copy of the workspace, that would be a stale copy too.
+  if (settings.databaseUrl === undefined && process.env.INTENTD_TOKEN) {
+    return withClient(async (client) => report(await pastThroughApi(client), 'the running service'));
+  }
+  const origin = settings.databaseUrl === undefined ? settings.dataDir : 'the database at DATABASE_URL';
+  await withExistingLedger(settings, advice, (ledger) => report(pastInLedger(ledger, catalog), origin));
+}
+
+export function registerBacktest(program: Command): void {
+  program
+    .command('backtest')
+    .description('decide the recorded intents again under an edited workspace, and list what would change')
+    .option('--since <time>', 'only decisions made since: an age such as 7d, or a time', parseTime)
+    .option('--limit <count>', 'how many of each finding to list', wholeNumber(1, listedMax), listedDefault)
+    .option('--json', 'print JSON')
+    .action(run);
+}

@@ -1,0 +1,13 @@
+import type { Listed } from '../ledger/rekey/survey.ts';
+import { plain } from './output.ts';
+
+export const listedDefault = 20;
+/** What is listed is held in memory. */
+export const listedMax = 1_000_000;
+
+/** A heading with the count, and a line for each of the first. Empty when there are none. */
+export function listing<Item>(heading: string, { count, first }: Listed<Item>, line: (item: Item) => string): string {
+  if (count === 0) return '';
+  const rest = count > first.length ? [`and ${count - first.length} more; --limit lists them`] : [];
+  return [`${heading}: ${count}`, ...[...first.map(line), ...rest].map((text) => `  ${plain(text)}`)].join('\n');
+}

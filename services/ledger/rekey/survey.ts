@@ -1,0 +1,54 @@
+import type { Sql } from '../key-spaces.ts';
+import type { MovesTable } from './stage.ts';
+
+/** Enough of one group to look into. */
+const receiptsPerGroupMax = 10;
+
+export interface Listed<Item> {
+  count: number;
+  /** The first of them. */
+  first: Item[];
+}
+
+export interface Survey {
+  /** In the key spaces that the rekey touches. */
+  intents: number;
+  new_keys: number;
+  /** For each key that takes in several, a receipt of each. */
+  merges: Listed<string[]>;
+  splits: Listed<string[]>;
+  /** Remembered intents that a retry could make happen again. */
+  at_risk: Listed<{ id: string; action: string; reason: string }>;
+}
+
+const groups = (table: MovesTable, by: string, of: string) => `
+  select (array_agg(id order by id))[1:${receiptsPerGroupMax}] as ids, count(*) over ()::integer as count
+  from (select ${by} as key, min(id) as id from ${table} where old_place is not null group by ${by}, ${of}) pairs
+  group by key having count(*) > 1 order by min(id) limit $1`;
+
+const atRisk = (table: MovesTable) => `
+  select m.id, m.action, m.risk as reason, count(*) over ()::integer as count
+  from ${table} m join intentd.states s using (id)
+  where m.risk is not null and coalesce(s.finished_at + m.remember_ms * interval '1 millisecond' > now(), true)
+  order by m.id limit $1`;
+
+/** What the staged moves come to. */
+export async function survey(sql: Sql, table: MovesTable, listedMax: number): Promise<Survey> {
+  async function list<Row extends object, Item>(text: string, item: (row: Row) => Item): Promise<Listed<Item>> {
+    const rows = await sql.unsafe<(Row & { count: number })[]>(text, [listedMax]);
+    return { count: rows[0]?.count ?? 0, first: rows.map(item) };
+  }
+  const idsOf = ({ ids }: { ids: string[] }) => ids;
+  const [counts] = await sql.unsafe<Pick<Survey, 'intents' | 'new_keys'>[]>(
+    `select count(*)::integer as intents, count(*) filter (where key <> old_key)::integer as new_keys from ${table}`,
+  );
+  return {
+    intents: counts?.intents ?? 0,
+    new_keys: counts?.new_keys ?? 0,
+    merges: await list(groups(table, 'key', 'old_key'), idsOf),
+    splits: await list(groups(table, 'old_key', 'key'), idsOf),
+    at_risk: await list(atRisk(table), ({ id, action, reason }: Survey['at_risk']['first'][number]) => {
+      return { id, action, reason };
+    }),
+  };
+}
