@@ -34,6 +34,8 @@ interface Holder {
   recordedKey: string | null;
   succeeded: boolean;
   finishedAt: number | null;
+  /** For a repeat, the success before it, which meets needs until the repeat has succeeded too. */
+  repeats?: Holder;
 }
 
 export function verdictOf({ effect, rules, reviews = [] }: Decision, code: string | null): Verdict {
@@ -105,9 +107,11 @@ export class Replay {
   async #needsOf(submission: Submission, now: number): Promise<Needs | null> {
     const needs: Needs = {};
     for (const { name, action, key } of submission.needs) {
-      const holder = this.#holders.get(key ?? '');
-      if (!holder?.succeeded || holder.action !== action || (holder.finishedAt ?? now) > now + clockSlackMs)
-        return null;
+      const newest = this.#holders.get(key ?? '');
+      const holder = [newest, newest?.repeats].find(
+        (each) => each?.succeeded && each.action === action && (each.finishedAt ?? now) <= now + clockSlackMs,
+      );
+      if (!holder) return null;
       const needed = await this.past.receipt(holder.id);
       needs[name] = { params: needed?.params ?? null, result: needed?.result ?? null };
     }
@@ -132,8 +136,10 @@ export class Replay {
     const status = wasDenied && receipt.ref === null ? 'succeeded' : receipt.status;
     const finishedAt = final ? Date.parse(updated_at) : null;
     this.#tally.take(asks, { status, finishedAt });
-    if (endedWithNoEffect(status) && this.#holders.get(key)?.succeeded) return;
+    const earlier = this.#holders.get(key);
+    if (earlier?.succeeded && endedWithNoEffect(status)) return;
+    const repeats = earlier?.succeeded ? { ...earlier, repeats: undefined } : earlier?.repeats;
     const recordedKey = receipt.ref === null ? null : receipt.key;
-    this.#holders.set(key, { id, action, recordedKey, succeeded: status === 'succeeded', finishedAt });
+    this.#holders.set(key, { id, action, recordedKey, succeeded: status === 'succeeded', finishedAt, repeats });
   }
 }
