@@ -102,6 +102,7 @@ test('real replies fit the document, with no member that it leaves out', async (
   await check(200, 'boss', 'DELETE /v1/pauses/{id}', { id: pause.id });
   await check(200, 'viewer', 'GET /v1/status');
   await check(403, 'bot', 'GET /v1/status');
+  await check(200, 'viewer', 'GET /v1/overview', { query: '?range=1h' });
   for (const path of ['/healthz', '/readyz', '/openapi.json']) await check(200, undefined, `GET ${path}`);
   await check(200, undefined, 'GET /.well-known/jwks.json');
   await check(200, 'viewer', 'GET /metrics');
