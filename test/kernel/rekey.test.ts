@@ -13,7 +13,7 @@ const id = (...normalize) => ({ properties: { id: { type: 'string', normalize } 
 const needsUnit = { key: 'all', params: { ...thing('a', unit()).params, required: ['id', 'amount', 'unit'] } };
 
 async function submit(edit, params) {
-  const catalog = await catalogOf(workspaceOf([thing('a', edit)]));
+  const catalog = await catalogOf(workspaceOf([thing('a', edit)]), { SANDBOX_URL: 'http://127.0.0.1:1' });
   const circumstances = { catalog, principal: catalog.principals.get('bot'), salt: 's', now: 0 };
   const { submission } = prepareSubmission(
     { action: 'things.a', params: { id: 'X', amount: 1, ...params } },

@@ -5,9 +5,18 @@ import { parse } from 'yaml';
 import { writeEditorSchemas } from '../../services/cli/editor-schemas.ts';
 import { checkWorkspace } from '../../services/workspace/check.ts';
 import { runCli } from '../support/service.ts';
-import { allowAll, lookupOf, thing, workspaceOf } from '../support/things.ts';
+import { allowAll, lookupOf, thing, workspaceOf as withTokens } from '../support/things.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 
+/** A token in the file would draw a warning of its own. */
+const workspaceOf = (actions, policy = {}) =>
+  withTokens(actions, {
+    principals: [
+      { id: 'bot', role: 'agent' },
+      { id: 'boss', role: 'operator' },
+    ],
+    ...policy,
+  });
 const check = (files) => checkWorkspace(writeWorkspace(files));
 const TESTS = 'policies/a.test.yaml';
 const now = '2027-01-15T12:00:00Z';
