@@ -31,6 +31,12 @@ export class Tally {
     return { used: this.#used.get(bucket) ?? 0n, moreAt: null };
   }
 
+  /** When a bucket next gets some back. It looks at every share, so it is for a short past. */
+  moreAt(bucket: string): number | null {
+    const times = this.#releases.filter((release) => release.bucket === bucket).map(({ at }) => at);
+    return times.length > 0 ? Math.min(...times) : null;
+  }
+
   #add(bucket: string, amount: bigint): void {
     const used = (this.#used.get(bucket) ?? 0n) + amount;
     if (used === 0n) this.#used.delete(bucket);

@@ -47,9 +47,7 @@ export async function expectMigrated(database: Database): Promise<void> {
   const format = await formatOf(database.sql, newest);
   if (format === 0) throw new DatabaseOpenError('This database holds no ledger: intentd has never served from it.');
   if (format < newest) {
-    throw new DatabaseOpenError(
-      `The ledger has format ${format}. Start this release's "intentd serve" once, to migrate it.`,
-    );
+    throw new DatabaseOpenError(`The ledger has format ${format}. Run "intentd migrate" first.`);
   }
 }
 

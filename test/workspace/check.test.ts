@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -72,6 +72,15 @@ describe('policy tests', () => {
     [{ given: [intent('y'), intent('y')], intent: intent('x'), expect: { effect: 'allow' } }, 'only replays'],
   ])('fail, and say why: %#', async (one, message) => {
     expect(await run(one)).toMatchObject({ passed: false, failures: [{ message: expect.stringContaining(message) }] });
+  });
+
+  test('tell when a limit has more', async () => {
+    const { actual } = await run({
+      given: [intent('y', 100, { ago: '59m' })],
+      intent: intent('x'),
+      expect: { effect: 'deny' },
+    });
+    expect(actual.detail).toContain('More is free at 2027-01-15T12:01:00.000Z');
   });
 
   const file = `now: ${now}
@@ -214,13 +223,12 @@ test("the example's editor schemas are current: if not, run `intentd editor`", a
 
 test("the manual's rule, limit and tests pass in the example workspace", async () => {
   const blocks = [...readFileSync('docs/policies.md', 'utf8').matchAll(/```yaml\n# (policies\/\S+)\n(.*?)```/gs)];
-  const example = ['infra/intentd.yaml', 'policies/rules.yaml', 'policies/limits.yaml'].concat(
-    ['payments.charge', 'payments.refund', 'email.receipt', 'email.reminder'].map((name) => `schemas/${name}.yaml`),
-  );
+  const filesIn = (folder) => readdirSync(folder).map((name) => `${folder}/${name}`);
+  const example = ['infra/intentd.yaml', ...filesIn('policies'), ...filesIn('schemas')];
   const { errors, warnings, tests } = await check({
     ...Object.fromEntries(example.map((file) => [file, readFileSync(file, 'utf8')])),
     ...Object.fromEntries(blocks.map(([, file, text]) => [file, parse(text)])),
   });
-  expect([...errors, ...warnings]).toEqual([]);
-  expect(tests.map(({ passed }) => passed)).toEqual([true, true]);
+  expect([...errors, ...warnings, ...tests.flatMap(({ failures }) => failures)]).toEqual([]);
+  expect(tests.filter(({ file }) => file === 'policies/careful.test.yaml')).toHaveLength(2);
 });

@@ -38,7 +38,8 @@ export class Rehearsal {
     };
     // Which buckets matter is known only after deciding.
     const buckets = [...roomWanted(admitAll([prepared.submission], facts)).keys()];
-    const usages = new Map(buckets.map((bucket) => [bucket, this.#tally.usage(bucket, now)]));
+    const usageOf = (bucket: string) => ({ ...this.#tally.usage(bucket, now), moreAt: this.#tally.moreAt(bucket) });
+    const usages = new Map(buckets.map((bucket) => [bucket, usageOf(bucket)]));
     return (admitAll([prepared.submission], { ...facts, usages }).answers[0] as Answer).admission;
   }
 
