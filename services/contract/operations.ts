@@ -11,6 +11,10 @@ export const ResolveRequest = z.strictObject({
   outcome: z.enum(['succeeded', 'failed', 'resend']),
   note: Note.regex(/\S/, 'Say how you know.'),
   result: AnyJson.optional(),
+  last_send: z.iso
+    .datetime({ offset: true })
+    .nullish()
+    .describe('The started_at of the last send that you have seen. If there has been a later one, the answer is 409.'),
 });
 export type ResolveRequest = z.infer<typeof ResolveRequest>;
 

@@ -84,12 +84,22 @@ export function cancel(record: IntentRecord, operator: Operator): Operated {
   return { change: end(record, now, 'canceled', error, { event: signed(operator) }) };
 }
 
-export function resolve(record: IntentRecord, operator: Operator, { outcome, note, result }: ResolveRequest): Operated {
+export const lastSendAt = ({ state }: IntentRecord): number =>
+  state.attempts.findLast(({ kind }) => kind === 'send')?.startedAt ?? 0;
+
+/** `seenSendAt` is when the last send that the operator knows of began: their word says nothing about a later one. */
+export function resolve(
+  record: IntentRecord,
+  operator: Operator,
+  { outcome, note, result }: ResolveRequest,
+  seenSendAt = lastSendAt(record),
+): Operated {
   const { intent, state } = record;
   const { now } = operator;
   if (state.status !== 'unknown') {
     return tooLate(record, operator, `It is ${state.status}: only an unknown intent can be resolved.`);
   }
+  if (lastSendAt(record) > seenSendAt) return tooLate(record, operator, 'It has been sent again since you looked.');
   if (result !== undefined && result !== null && outcome !== 'succeeded') {
     return { problem: problem('malformed_request', 'A result goes only with the outcome "succeeded".') };
   }

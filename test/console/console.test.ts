@@ -186,7 +186,7 @@ describe.skipIf(!hasChromium)('the console, in Chromium', () => {
 
   test('a resend is not ordered for a send that the operator has not seen', async () => {
     const unknown = await loseReply('u2', 2);
-    const { page, dialog } = await visit(`#/receipts/${unknown.id}`, 'boss');
+    const { page, dialog } = await visit(`#/receipts/${unknown.id}`, 'boss', { refusals: ['409'] });
     await button(page, 'Resolve').click();
     await dialog.getByLabel('Send it again').check();
     await dialog.getByLabel('Note').fill('Not there.');

@@ -1,6 +1,6 @@
 import { NoteRequest, ResolveRequest } from '../../contract/operations.ts';
 import { problem } from '../../contract/problem.ts';
-import { approve, cancel, type Operated, type Operator, reject, resolve } from '../../kernel/operate.ts';
+import { approve, cancel, lastSendAt, type Operated, type Operator, reject, resolve } from '../../kernel/operate.ts';
 import { toReceipt } from '../../kernel/receipt.ts';
 import type { IntentRecord } from '../../kernel/record.ts';
 import { conform, readJson } from '../body.ts';
@@ -42,7 +42,11 @@ export function verdictRoutes(app: App, api: Api): void {
     '/v1/receipts/:id/resolve',
     guarded(api, ['operator'], async (call, caller) => {
       const request = conform(ResolveRequest, (await readJson(call)).value);
-      return operate(call, caller, request.note, (record, operator) => resolve(record, operator, request));
+      let seenSendAt = request.last_send ? Date.parse(request.last_send) : undefined;
+      return operate(call, caller, request.note, (record, operator) => {
+        seenSendAt ??= lastSendAt(record);
+        return resolve(record, operator, request, seenSendAt);
+      });
     }),
   );
 }

@@ -73,10 +73,18 @@ async function preview(client: Client, ids: readonly string[], options: Options)
 
 async function resolve(client: Client, given: readonly string[], options: Options): Promise<void> {
   const request = await requestOf(options);
-  const ids = given.length > 0 ? [...new Set(given)] : (await matching(client, options)).map(({ id }) => id);
+  const matches = given.length > 0 ? [] : await matching(client, options);
+  const ids = given.length > 0 ? [...new Set(given)] : matches.map(({ id }) => id);
+  // A long run may reach an intent that someone else has had sent again meanwhile.
+  const seen = new Map(matches.map(({ id, attempts }) => [id, attempts.findLast(({ kind }) => kind === 'send')]));
   checkCount(ids.length, options);
   if (ids.length === 0 && !options.json) return print('No unknown intents match.');
-  await changeEach(ids, 'resolved', (id) => client.resolve(id, request), options);
+  await changeEach(
+    ids,
+    'resolved',
+    (id) => client.resolve(id, { ...request, last_send: seen.get(id)?.started_at }),
+    options,
+  );
 }
 
 export function registerResolve(program: Command): void {

@@ -47,8 +47,9 @@ export function awaited({ decision }: Receipt): string {
 }
 
 /** It changes when an intent is sent again, even if it then comes back to the same status. */
-export const standingOf = ({ status, attempts }: Receipt): string =>
-  `${status} ${attempts.findLast(({ kind }) => kind === 'send')?.started_at}`;
+export const standingOf = (receipt: Receipt): string => `${receipt.status} ${lastSendOf(receipt)}`;
+
+const lastSendOf = ({ attempts }: Receipt) => attempts.findLast(({ kind }) => kind === 'send')?.started_at;
 
 export function verbButton(session: Session, verb: Verb, receipt: () => Receipt): HTMLButtonElement {
   const look = verb === 'approve' || verb === 'resolve' ? 'primary' : '';
@@ -64,10 +65,7 @@ function decide(session: Session, verb: Verb, receipt: Receipt): void {
   const resolving = verb === 'resolve' ? resolution(receipt, confirm) : null;
 
   async function submit(): Promise<void> {
-    const more = resolving?.read();
-    // The API would take a second "resend" for an intent that is unknown again. This person has not seen that send.
-    const current = resolving && (await session.get<Receipt>(path));
-    if (current && standingOf(current) !== standingOf(receipt)) throw await overtaken(session, current);
+    const more = resolving && { ...resolving.read(), last_send: lastSendOf(receipt) };
     await session
       .send('POST', `${path}/${verb}`, { note: note.value.trim() || undefined, ...more })
       .catch(async (error) => {

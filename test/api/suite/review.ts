@@ -86,6 +86,16 @@ export function review(it) {
     expect(effectsOn(it.sandbox, params.id)).toHaveLength(2);
   });
 
+  test('of two operators who saw the same unknown send, one can have it sent again', async () => {
+    const id = fresh();
+    it.sandbox.fault({ do: 'drop', when: 'after', body: id, times: 2 });
+    const unknown = (await it.bot.run('things.bare', { id, amount: 1 })).body;
+    const order = { outcome: 'resend', note: 'Not there.', last_send: unknown.attempts[0].started_at };
+    expect((await it.boss.post(`/v1/receipts/${unknown.id}/resolve?wait=30`, order)).body.status).toBe('unknown');
+    expect((await decide(it.as('finance'), 'resolve', unknown, order)).body.code).toBe('already_decided');
+    expect(effectsOn(it.sandbox, id)).toHaveLength(2);
+  });
+
   test('only its submitter or an operator cancels an intent', async () => {
     const held = await hold();
     expect((await decide(it.other, 'cancel', held)).status).toBe(403);
