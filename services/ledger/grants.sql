@@ -37,6 +37,9 @@ grant update (due_at, tries), delete on intentd.notices to intentd_executor;
 grant select, insert, update, delete on intentd.rates, intentd.retention_marks, intentd.retention_waits
   to intentd_executor;
 
+-- Only `intentd rekey` uses these, as the owner.
+revoke all on intentd.rekeys, intentd.rekey_moves from intentd_api, intentd_executor;
+
 -- A job holds only ids, and the executor believes nothing that it says.
 grant select, insert, update, delete on all tables in schema intentd_queue to intentd_api, intentd_executor;
 grant usage on all sequences in schema intentd_queue to intentd_api, intentd_executor;
