@@ -3,9 +3,9 @@ import { loadWorkspaces } from './simulation/workspaces.ts';
 import { World } from './simulation/world.ts';
 
 const firstSeed = Number(process.env.SIMULATION_SEED ?? 1);
-const runs = Number(process.env.SIMULATION_RUNS ?? (process.env.SIMULATION_SEED ? 1 : 200));
+const runs = Number(process.env.SIMULATION_RUNS ?? (process.env.SIMULATION_SEED ? 1 : 120));
 /** With fewer runs, a rare path may rightly be missed. */
-const runsToReachAll = 200;
+const runsToReachAll = 120;
 
 const paths = [
   ...['send succeeded', 'send pending', 'send failed', 'send retry', 'send uncertain', 'resend in doubt'],

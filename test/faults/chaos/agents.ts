@@ -8,6 +8,7 @@ import { kinds } from './workspace.ts';
 const patienceMs = 2500;
 /** No fault keeps both APIs from answering for this long. */
 const silenceMsMax = 180_000;
+const shunMs = 200;
 const planChance = 0.02;
 const stepsPerPlan = 3;
 const byShare = kinds.flatMap((kind) => Array(kind.share).fill(kind));
@@ -18,13 +19,16 @@ export class Agents {
   requests = 0;
   /** Errands that have not ended. */
   busy = 0;
-  private readonly dispatcher = new Agent({ connections: 256, headersTimeout: patienceMs, bodyTimeout: patienceMs });
+  private readonly dispatcher = new Agent({ connections: 64, headersTimeout: patienceMs, bodyTimeout: patienceMs });
+  private readonly apis;
   private errands = 0;
 
   constructor(
-    private readonly apis: { url: string }[],
+    members: { url: string }[],
     private readonly seed: number,
-  ) {}
+  ) {
+    this.apis = members.map((member) => ({ member, inFlight: 0, failedAt: 0 }));
+  }
 
   /** Starts errands until this many different intents have been asked for. */
   startUpTo(count: number): void {
@@ -88,10 +92,19 @@ export class Agents {
     this.told.receipts.set(id, known);
   }
 
+  /** As a load balancer does: any API, unless it has just failed or is far behind another. */
+  private balance(dice: Dice) {
+    const [one, other] = dice.shuffle(this.apis);
+    const hasJustFailed = ({ failedAt }) => performance.now() - failedAt < shunMs;
+    return !hasJustFailed(other) && (hasJustFailed(one) || one.inFlight > other.inFlight + 32) ? other : one;
+  }
+
   private async insist(dice: Dice, path: string, word: () => object) {
     const headers = { authorization: 'Bearer bot-token', 'content-type': 'application/json' };
     for (let tries = 1, giveUpAt = performance.now() + silenceMsMax; performance.now() < giveUpAt; tries++) {
-      const url = `${dice.pick(this.apis).url}${path}${dice.chance(0.2) ? '?wait=1' : ''}`;
+      const api = this.balance(dice);
+      api.inFlight++;
+      const url = `${api.member.url}${path}${dice.chance(0.2) ? '?wait=1' : ''}`;
       this.requests++;
       const answer = await request(url, {
         method: 'POST',
@@ -101,7 +114,9 @@ export class Agents {
       })
         .then(async ({ statusCode, body }) => ({ statusCode, text: await body.text() }))
         .catch(() => null);
+      api.inFlight--;
       if (answer && answer.statusCode < 300) return JSON.parse(answer.text);
+      api.failedAt = performance.now();
       if (answer && answer.statusCode !== 503) throw new Error(`${path} answered ${answer.statusCode}: ${answer.text}`);
       await sleep(dice.between(0, Math.min(200 * tries, 1500)));
     }

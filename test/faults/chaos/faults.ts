@@ -30,9 +30,9 @@ export function drawFaults(cluster: Cluster, dice: Dice, count: number): Fault[]
     const target = dice.pick([...links.keys()].filter((name) => to.test(name)));
     const ms = dice.between(200, 3000);
     async function apply() {
-      links.get(target)[breakIt]();
+      await links.get(target)[breakIt]();
       await sleep(ms);
-      links.get(target).heal();
+      await links.get(target).heal();
     }
     return { kind, target, apply };
   };

@@ -8,13 +8,15 @@ import { drawFaults, type Fault } from './faults.ts';
 import { judge } from './judge.ts';
 
 /** What 2 cores keep up with while faults take processes away. */
-const intentsPerSecond = 280;
+const intentsPerSecond = 330;
 const faultGapMsMin = 600;
 const tickMs = 100;
 /** New errands wait for these, so that a stall does not pile up sockets. */
-const busyMax = 1500;
-/** With no fault but the providers' own, a backlog that does not shrink for this long is stuck. */
-const stallMsMax = 90_000;
+const busyMax = 400;
+/** With no more faults, a backlog that has nothing scheduled and does not shrink for this long is stuck. */
+const stallMsMax = 30_000;
+/** An `unknown` is looked up ever more rarely, so its next lookup may be minutes away. */
+const restMsMax = 600_000;
 
 export interface RunOptions {
   backend: Backend;
@@ -35,11 +37,12 @@ export async function runChaos({ backend, seed, intents, faults: count, say }: R
     const faults = drawFaults(cluster, new Dice(seed), count);
     await storm(agents, intents, faults, tell);
     tell('The faults are over. Waiting for every intent to come to rest.');
+    const providerFaults = await cluster.calmProviders();
     await rest(cluster);
 
     const boss = clientFor(cluster.apis[0].url, 'boss-token');
     const receipts = await readAll(boss, '/v1/receipts?limit=500');
-    const plans = await readAll(boss, '/v1/plans?limit=50');
+    const plans = await readAll(boss, '/v1/plans?limit=200');
     await Promise.all(cluster.members.map((member) => member.drain()));
     await cluster.search.searchDatabase(cluster.database.url);
     const effects = await cluster.effects();
@@ -47,7 +50,7 @@ export async function runChaos({ backend, seed, intents, faults: count, say }: R
       ...{ faults, receipts, plans, effects, seconds: seconds() },
       intents: agents.told.wanted.size,
       requests: agents.requests,
-      providerFaults: cluster.providerFaults(),
+      providerFaults,
       searchedBytes: cluster.search.bytes,
       findings: {
         ...judge(agents.told, effects, receipts, plans),
@@ -67,9 +70,11 @@ async function storm(agents: Agents, intents: number, faults: Fault[], tell: (li
   const ticksPerShare = Math.ceil(Math.max(faultGapMsMin, (1000 * intents) / shares / intentsPerSecond) / tickMs);
   const healing = new Map<string, Promise<void>>();
   const errors = [];
+  let nextTickAt = 0;
 
   for (let tick = 1; tick <= shares * ticksPerShare && errors.length === 0; tick++) {
-    await sleep(tickMs);
+    await sleep(Math.max(0, nextTickAt - performance.now()));
+    nextTickAt = performance.now() + tickMs;
     while (agents.busy > busyMax) await sleep(tickMs);
     agents.startUpTo(Math.round((intents * tick) / (shares * ticksPerShare)));
     const fault = tick % ticksPerShare === ticksPerShare >> 1 && faults[Math.floor(tick / ticksPerShare)];
@@ -88,12 +93,17 @@ async function storm(agents: Agents, intents: number, faults: Fault[], tell: (li
 /** The ledger only says when to look. It is the judge that finds what is stuck. */
 async function rest({ database }: Cluster): Promise<void> {
   const unsettled = `
-    select (select count(*) from intentd.states where due_at is not null)
-         + (select count(*) from intentd.plans where status = 'running' or due_at is not null) as count`;
+    select count(*) + (select count(*) from intentd.plans where status = 'running' or due_at is not null) as count,
+      bool_or(due_at > now()) as is_scheduled
+    from intentd.states where due_at is not null`;
+  const giveUpAt = performance.now() + restMsMax;
   let fewest = Number.POSITIVE_INFINITY;
-  for (let shrankAt = performance.now(); fewest > 0 && performance.now() - shrankAt < stallMsMax; await sleep(300)) {
-    const count = Number((await queryOnce(database.url, unsettled))[0].count);
-    if (count < fewest) [fewest, shrankAt] = [count, performance.now()];
+  let movedAt = performance.now();
+  while (fewest > 0 && performance.now() < Math.min(movedAt + stallMsMax, giveUpAt)) {
+    await sleep(500);
+    const [{ count, is_scheduled }] = await queryOnce(database.url, unsettled);
+    if (count < fewest || is_scheduled) movedAt = performance.now();
+    fewest = Math.min(fewest, Number(count));
   }
 }
 
