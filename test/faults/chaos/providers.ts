@@ -30,6 +30,9 @@ const sandboxFaults = (token: string) => [
   { do: 'unstorable', when: 'after', probability: 0.005 },
 ];
 
+/** No fault, but it keeps sends in flight for the faults to strike. */
+const slowReplies = { do: 'delay', when: 'after', ms: 500, probability: 0.25 };
+
 let sandbox;
 let stripe;
 let faults;
@@ -40,6 +43,7 @@ const calls = {
     sandbox = await startSandbox({ keep: 4 * intents + 1000 });
     stripe = await startStripe({ seed, secretKey: secrets.STRIPE_KEY, chances: stripeChances });
     faults = sandboxFaults(secrets.SANDBOX_TOKEN).map((spec, n) => sandbox.fault({ ...spec, seed: seed * 100 + n }));
+    sandbox.fault({ ...slowReplies, seed: seed * 100 + faults.length });
     links = { sandbox: await startProxy(sandbox.url), stripe: await startProxy(stripe.url) };
     return { SANDBOX_URL: links.sandbox.url, STRIPE_URL: links.stripe.url };
   },
