@@ -58,7 +58,11 @@ describe('the judge', () => {
     ['disagreeing', 'a success with no effect', (run) => run.effects.pop()],
     ['disagreeing', 'a failure with an effect', (run) => Object.assign(run.receipts[1], { status: 'failed' })],
     ['disagreeing', "another effect's result", (run) => Object.assign(run.receipts[1].result, { id: 'e-a' })],
-    ['disagreeing', 'an effect with no receipt', (run) => Object.assign(run.effects[1], { ref: 'stray' })],
+    [
+      'disagreeing',
+      'an effect with no receipt',
+      (run) => run.told.wanted.add('c') && run.effects.push({ item: 'c', ref: 'stray' }),
+    ],
     ['disagreeing', 'a final receipt that changed', (run) => run.told.receipts.get('a').finals.push('failed')],
     ['needlessUnknowns', 'an unknown with a lookup', (run) => Object.assign(run.receipts[1], { status: 'unknown' })],
     ['badPlans', 'a stuck plan', (run) => Object.assign(run.plans[0], { status: 'running' })],

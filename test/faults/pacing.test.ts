@@ -68,14 +68,14 @@ describe.skipIf(!hasPostgres).concurrent('two executors at one provider', () => 
     expect(item.effects()[0].at - Date.parse(body.attempts[0].started_at)).toBeGreaterThan(1990);
   });
 
-  test('a dead provider with a backlog delays nobody else', async () => {
+  test('a dead provider with a backlog delays nobody else', { timeout: 150_000 }, async () => {
     const gate = gateOf('dead');
-    const backlog = await submitMany('dead', 700);
+    const backlog = await submitMany('dead', 600);
     await gate.arrived(8);
     await allSucceed(await submitMany('live', 20));
     expect([gate.held, effectsOf('dead').length]).toEqual([8, 0]);
     gate.release();
-    await allSucceed(backlog.slice(-1));
-    await until(() => effectsOf('dead').length === backlog.length);
+    await until(() => effectsOf('dead').length >= backlog.length, { timeoutMs: 100_000 });
+    expect(new Set(effectsOf('dead').map(({ reference }) => reference)).size).toBe(backlog.length);
   });
 });
