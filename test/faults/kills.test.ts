@@ -46,6 +46,7 @@ describe.skipIf(!hasPostgres || !hasRedis)('kill -9 at each gap', () => {
   let redisLink;
   let bot;
   let admittedUnseen;
+  let restartedAt;
   const receiptIds = new Map();
 
   const item = (gap, kind) => itemAt(stack.sandbox, idOf(gap, kind));
@@ -136,6 +137,7 @@ describe.skipIf(!hasPostgres || !hasRedis)('kill -9 at each gap', () => {
     await killExecutorAtItsGaps(executor, api.as('bot'));
     await killApiAtItsGaps(api, ledger);
     bot = (await stack.start({ env: { BOOKS_URL: targetUrl } })).as('bot');
+    restartedAt = Date.now();
     // What was accepted must run with no further word from its agent.
     const underWay = () => ledger`select from intentd.states where status in ('queued', 'running')`;
     await until(async () => (await underWay()).length === 0, { timeoutMs: 45_000 }).catch(() => undefined);
@@ -168,7 +170,9 @@ describe.skipIf(!hasPostgres || !hasRedis)('kill -9 at each gap', () => {
       if (![unsent, uncommitted, unanswered, unrecorded].includes(gap)) return;
       const [{ outcome, detail, started_at, finished_at }] = body.attempts;
       expect([outcome, detail]).toEqual(['uncertain', 'its executor stopped answering']);
-      expect(Date.parse(finished_at) - Date.parse(started_at)).toBeLessThanOrEqual(timeoutMs + 10_000);
+      // On a busy machine the next executor may be slow to start, and nothing is taken up before it has.
+      const countsFrom = Math.max(Date.parse(started_at) + timeoutMs, restartedAt);
+      expect(Date.parse(finished_at) - countsFrom).toBeLessThanOrEqual(10_000);
     });
   });
 });
