@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { sha256 } from '../../workspace/digest.ts';
+import { sha256 } from '../../kernel/digest.ts';
 import { plain } from '../output.ts';
 import type { Draft } from './draft.ts';
 

@@ -1,7 +1,7 @@
 import { durationMs, durationMsOrNull } from '../../contract/files/values.ts';
 import type { Action } from '../../kernel/catalog.ts';
+import { digestOf } from '../../kernel/digest.ts';
 import type { Compiler } from '../cel/compiler.ts';
-import { digestOf } from '../digest.ts';
 import type { Connectors } from '../infra/connectors.ts';
 import type { Policies } from '../policies/policies.ts';
 import type { Declarations } from './declaration.ts';

@@ -2,7 +2,7 @@ import { ConnectorEntry, ratePattern } from '../../contract/files/connector.ts';
 import { durationMs } from '../../contract/files/values.ts';
 import { isJsonObject, type JsonObject } from '../../contract/json.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
-import { digestOf } from '../digest.ts';
+import { digestOf } from '../../kernel/digest.ts';
 import { soundEntries } from '../files/conform.ts';
 import type { Place } from '../files/place.ts';
 import { type Env, EnvReader } from './env.ts';

@@ -1,6 +1,6 @@
 import { PrincipalEntry } from '../../contract/files/infra.ts';
 import type { Principal } from '../../kernel/catalog.ts';
-import { sha256 } from '../digest.ts';
+import { sha256 } from '../../kernel/digest.ts';
 import { soundEntries } from '../files/conform.ts';
 import type { Place } from '../files/place.ts';
 import { type Env, EnvReader } from './env.ts';
