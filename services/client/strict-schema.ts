@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../contract/json.ts';
+import { isObject } from '../contract/tool.ts';
 
 /** What OpenAI's strict mode takes as it is. Other limits on a value are left to intentd, which checks them all. */
 const kept =
@@ -9,10 +10,6 @@ const keptFormats = new Set('date-time time date duration email hostname ipv4 ip
 /** These decide which members a value has, so a model must see them. */
 const structural = '$ref allOf oneOf not if dependentRequired dependentSchemas patternProperties prefixItems';
 const structuralKeywords = structural.split(' ');
-
-function isObject(value: Json | undefined): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function takesNull(schema: JsonObject): boolean {
   if (Array.isArray(schema.anyOf)) return schema.anyOf.some((branch) => isObject(branch) && takesNull(branch));

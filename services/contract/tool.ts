@@ -30,7 +30,8 @@ const intentSchema: JsonObject = {
   additionalProperties: false,
 };
 
-function isObject(value: unknown): value is JsonObject {
+/** Stands in for `isJsonObject`, whose module loads zod. */
+export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 

@@ -3,6 +3,7 @@ import type { ProviderResponse, Reply } from '../contract/provider.ts';
 import type { ReceiptError } from '../contract/receipt.ts';
 import { attemptEvent } from './attempts.ts';
 import type { Catalog } from './catalog.ts';
+import { counted } from './counted.ts';
 import { advance, endedWithNoEffect, isFinal, type StatePatch } from './lifecycle.ts';
 import { unreachableCode } from './receipt.ts';
 import { type AttemptRecord, type Change, type EventDraft, expiryOf, type IntentRecord, type Send } from './record.ts';
@@ -116,7 +117,7 @@ export function tryLater(
   const tries = progress.tries ?? 0;
   const connector = catalog.actions.get(record.intent.action)?.execution.connector;
   if (connector && tries >= connector.retry.attempts) {
-    const message = `It had no effect in ${tries} ${tries === 1 ? 'attempt' : 'attempts'} (last: ${detail}).`;
+    const message = `It had no effect in ${counted(tries, 'attempt')} (last: ${detail}).`;
     return advance(record, now, { ...patch, ...failure(unreachableCode, message, response) }, events);
   }
   const waitMs = Math.max(connector ? backoffMs(connector, tries, jitter) : 0, retryAfterMs);

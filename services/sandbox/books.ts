@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json } from '../contract/json.ts';
+import { isJsonObject, type Json } from '../contract/json.ts';
 import { Recent } from './recent.ts';
 
 /** Something that happened in the world: money moved, or a mail left. */
@@ -116,7 +116,7 @@ function matcher(fields: Record<string, string | undefined>): (item: Record<stri
 }
 
 export function textAt(body: Json, name: string): string | null {
-  const value = typeof body === 'object' && body !== null && !Array.isArray(body) ? body[name] : null;
+  const value = isJsonObject(body) ? body[name] : null;
   return typeof value === 'string' || typeof value === 'number' ? String(value) : null;
 }
 

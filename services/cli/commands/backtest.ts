@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
+import { counted } from '../../kernel/counted.ts';
 import type { Past } from '../backtest/past.ts';
 import type { Verdict } from '../backtest/replay.ts';
 import type { Backtest } from '../backtest/run.ts';
 import { listedDefault, listedMax, listing } from '../listing.ts';
-import { counted, print, printJson, table } from '../output.ts';
+import { print, printJson, table } from '../output.ts';
 import { withClient } from '../remote/connect.ts';
 import { parseTime, wholeNumber } from '../remote/filter.ts';
 

@@ -1,8 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { counted } from '../../kernel/counted.ts';
 import type { Rekey } from '../../ledger/rekey/run.ts';
 import { Fault } from '../fault.ts';
 import { listedDefault, listedMax, listing } from '../listing.ts';
-import { counted, print, printJson, table, warn } from '../output.ts';
+import { print, printJson, table, warn } from '../output.ts';
 import { notBlank, wholeNumber } from '../remote/filter.ts';
 
 const progressEveryMs = 1000;

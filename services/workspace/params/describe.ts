@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from '../../contract/json.ts';
 import { cleanText } from '../../kernel/clean.ts';
+import { counted } from '../../kernel/counted.ts';
 import { type JsonType, typeOf } from '../../kernel/repair.ts';
 import { didYouMean } from '../../kernel/suggest.ts';
 import type { Form } from './forms.ts';
@@ -38,20 +39,16 @@ const bounds: Record<string, (limit: Json) => string> = {
   exclusiveMinimum: (limit) => `above ${limit}`,
   exclusiveMaximum: (limit) => `below ${limit}`,
   multipleOf: (limit) => `a multiple of ${limit}`,
-  minLength: (limit) => `at least ${counted(limit, 'character')} long`,
-  maxLength: (limit) => `at most ${counted(limit, 'character')} long`,
-  minItems: (limit) => `at least ${counted(limit, 'item')} long`,
-  maxItems: (limit) => `at most ${counted(limit, 'item')} long`,
+  minLength: (limit) => `at least ${counted(Number(limit), 'character')} long`,
+  maxLength: (limit) => `at most ${counted(Number(limit), 'character')} long`,
+  minItems: (limit) => `at least ${counted(Number(limit), 'item')} long`,
+  maxItems: (limit) => `at most ${counted(Number(limit), 'item')} long`,
   pattern: (source) => `a match for the pattern ${source}`,
   format: (name) => {
     const example = formatExamples[String(name)];
     return `in the format ${name}${example ? `, such as "${example}"` : ''}`;
   },
 };
-
-export function counted(count: Json, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
 
 export function describeBound(keyword: string, limit: Json): string | null {
   return Object.hasOwn(bounds, keyword) ? (bounds[keyword]?.(limit) ?? null) : null;

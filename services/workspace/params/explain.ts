@@ -2,9 +2,9 @@ import type { ErrorObject } from 'ajv';
 import { isJsonObject, type Json, type JsonObject, pointerTo } from '../../contract/json.ts';
 import type { FieldError } from '../../contract/problem.ts';
 import { cleanText } from '../../kernel/clean.ts';
+import { counted } from '../../kernel/counted.ts';
 import { didYouMean } from '../../kernel/suggest.ts';
 import {
-  counted,
   describeBound,
   describeChoices,
   describeForms,
@@ -125,7 +125,7 @@ function valueFault(fault: ErrorObject, { value, alternatives, live }: Place): s
       return `Must be at most ${counted(params.limit, 'item')} long.`;
     case 'minProperties':
     case 'maxProperties':
-      return `Must have at ${keyword === 'minProperties' ? 'least' : 'most'} ${counted(schema, 'member')}.`;
+      return `Must have at ${keyword === 'minProperties' ? 'least' : 'most'} ${counted(Number(schema), 'member')}.`;
     case 'contains': {
       const { minContains = 1, maxContains } = fault.parentSchema ?? {};
       const most = maxContains === undefined ? '' : ` and at most ${maxContains}`;
