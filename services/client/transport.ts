@@ -84,9 +84,9 @@ function isProblem(body: object | undefined): body is Problem {
   return body !== undefined && 'type' in body && String(body.type).startsWith('urn:intentd:problem:');
 }
 
-function causeOf(error: unknown): string {
+function rootCauseOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  if (error.cause !== undefined) return causeOf(error.cause);
+  if (error.cause !== undefined) return rootCauseOf(error.cause);
   return error.message || ('code' in error ? String(error.code) : error.name);
 }
 
@@ -117,7 +117,7 @@ export function createTransport(options: ClientOptions): Transport {
       text = await response.text();
     } catch (error) {
       call.signal?.throwIfAborted();
-      return { problem: unavailable(`intentd at ${base} did not answer: ${causeOf(error)}`) };
+      return { problem: unavailable(`intentd at ${base} did not answer: ${rootCauseOf(error)}`) };
     } finally {
       clearTimeout(timer);
       call.signal?.removeEventListener('abort', abort);

@@ -21,12 +21,12 @@ export function isCode(value: unknown): value is string {
 }
 
 /** Names an error for a `detail`, from its code alone: messages quote URLs, credentials and content. */
-export function causeOf(error: unknown): string {
+export function safeCauseOf(error: unknown): string {
   if (!(error instanceof Error)) return 'unknown error';
   if (error.name === 'HTTPParserError') return 'the reply is not HTTP';
   const code = 'code' in error ? error.code : undefined;
   if (!isCode(code)) {
-    if (error.cause instanceof Error && 'code' in error.cause) return causeOf(error.cause);
+    if (error.cause instanceof Error && 'code' in error.cause) return safeCauseOf(error.cause);
     return isCode(error.name) ? error.name : 'unknown error';
   }
   if (/CERT|SSL|TLS|SIGNATURE/.test(code)) return `TLS failed (${code})`;

@@ -1,6 +1,7 @@
 import { visit } from 'jsonc-parser';
 import { nestingDepthMax } from '../contract/intent.ts';
 import { type Json, pointerTo } from '../contract/json.ts';
+import { causeOf } from '../contract/log.ts';
 import { type FieldError, type Problem, problem } from '../contract/problem.ts';
 import { cleanText, isStorable } from './clean.ts';
 
@@ -34,7 +35,7 @@ export function parseStrictJson(text: string, depthMax = nestingDepthMax): { ok:
     value = JSON.parse(text);
   } catch (error) {
     if (text.trim() === '') return malformed('The body is empty. Send a JSON object.');
-    return malformed(`The body is not JSON: ${quote(error instanceof Error ? error.message : String(error))}.`);
+    return malformed(`The body is not JSON: ${quote(causeOf(error))}.`);
   }
   if (isPlain(text, value, depthMax)) return { ok: true, value };
   const found = findProblem(text, depthMax);

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { causeOf } from '../contract/log.ts';
 import type { LoadError } from '../contract/operations.ts';
 import type { Catalog } from '../kernel/catalog.ts';
 import { aboutFile, readSnapshot, type Snapshot } from './files/snapshot.ts';
@@ -93,8 +94,7 @@ export function watchWorkspace(dir: string, options: LoadOptions, hooks: WatchHo
         errors = loaded.ok ? await hooks.adopt(loaded.catalog) : loaded.errors;
       }
     } catch (error) {
-      const cause = error instanceof Error ? error.message : String(error);
-      errors = [aboutFile('.', `The edit could not be taken up, and will be tried again: ${cause}`)];
+      errors = [aboutFile('.', `The edit could not be taken up, and will be tried again: ${causeOf(error)}`)];
     }
     if (errors.length > 0) {
       refused = { hash: snapshot.hash, catalog, againAt: performance.now() + (catalog ? adoptAgainMs : loadAgainMs) };

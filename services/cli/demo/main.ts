@@ -1,3 +1,4 @@
+import { causeOf } from '../../contract/log.ts';
 import { startSandbox } from '../../sandbox/sandbox.ts';
 import { warn } from '../output.ts';
 import { lostReply } from './lost-reply.ts';
@@ -28,6 +29,6 @@ try {
   remark('`npm start` serves an example shop to try this on. docs/plans.md explains both kinds of retry.\n');
   await leave(0);
 } catch (error) {
-  warn(`The demo failed. ${error instanceof Error ? error.message : error}`);
+  warn(`The demo failed. ${causeOf(error)}`);
   await leave(1);
 }

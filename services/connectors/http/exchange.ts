@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Dispatcher } from 'undici';
 import type { ProviderResponse } from '../../contract/provider.ts';
-import { causeOf } from '../cause.ts';
+import { safeCauseOf } from '../cause.ts';
 import { atDeadline, noReplyIn, tooLateToSend } from '../deadline.ts';
 import { decodeBody, replyBytesMax } from './body.ts';
 
@@ -76,7 +76,7 @@ export class ExchangeHandler implements Dispatcher.DispatchHandler {
     const refused = error.name === 'InvalidArgumentError' || error.name === 'NotSupportedError';
     if (refused && !this.#written) {
       this.#finish({ kind: 'unsendable', detail: 'the path or a header is not valid HTTP' }, false);
-    } else this.#breakOff(causeOf(error));
+    } else this.#breakOff(safeCauseOf(error));
   }
 
   #breakOff(detail: string, flaw = 'body cut off'): void {

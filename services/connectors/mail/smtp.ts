@@ -5,7 +5,7 @@ import SMTPConnection, { type SMTPConnectionSendInfo } from 'nodemailer/lib/smtp
 import { z } from 'zod';
 import type { Reply } from '../../contract/provider.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
-import { causeOf } from '../cause.ts';
+import { safeCauseOf } from '../cause.ts';
 import { conceal } from '../conceal.ts';
 import type { Connector } from '../connector.ts';
 import { atDeadline, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
@@ -131,10 +131,10 @@ function refusalOf(error: SMTPConnection.SMTPError, ended: boolean): Reply | nul
 }
 
 function nameOf(error: SMTPConnection.SMTPError): string {
-  if (error.originalCode) return causeOf(Object.assign(new Error(), { code: error.originalCode }));
+  if (error.originalCode) return safeCauseOf(Object.assign(new Error(), { code: error.originalCode }));
   if (error.code === 'ETLS') return 'TLS failed';
   if (error.code === 'ECONNECTION') return 'connection closed';
-  return error.code === 'EPROTOCOL' || error.code === 'EMESSAGE' ? 'the reply is not SMTP' : causeOf(error);
+  return error.code === 'EPROTOCOL' || error.code === 'EMESSAGE' ? 'the reply is not SMTP' : safeCauseOf(error);
 }
 
 function base64(text: string): string {

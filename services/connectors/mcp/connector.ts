@@ -3,7 +3,7 @@ import { type Client, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from
 import type { JsonObject } from '../../contract/json.ts';
 import type { Reply } from '../../contract/provider.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
-import { causeOf } from '../cause.ts';
+import { safeCauseOf } from '../cause.ts';
 import type { Call, Connector } from '../connector.ts';
 import { byDeadline, late, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
 import { replyOf } from '../http/outcome.ts';
@@ -135,8 +135,8 @@ function unanswered(flight: Flight, detail: string): Reply {
 function nameOf(error: unknown): string {
   if (error instanceof SdkHttpError) return `${error.status}`;
   if (error instanceof ProtocolError) return `JSON-RPC error ${error.code}`;
-  if (!(error instanceof SdkError)) return causeOf(error);
+  if (!(error instanceof SdkError)) return safeCauseOf(error);
   if (error.code === SdkErrorCode.ConnectionClosed) return 'connection closed';
   const cause = error.cause ?? (error.data as { cause?: unknown } | undefined)?.cause;
-  return causeOf(cause instanceof Error ? cause : error);
+  return safeCauseOf(cause instanceof Error ? cause : error);
 }

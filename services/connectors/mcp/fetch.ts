@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { buildConnector, Client } from 'undici';
-import { causeOf } from '../cause.ts';
+import { safeCauseOf } from '../cause.ts';
 import { remainingMs, tooLateToSend } from '../deadline.ts';
 import { replyBytesMax } from '../http/body.ts';
 
@@ -84,7 +84,7 @@ export function fetchFor(flights: ReadonlyMap<string, Flight>, timeoutMs: number
       return new Response([204, 205, 304].includes(answer.status) ? null : body, answer);
     } catch (error) {
       hangUp();
-      lose(causeOf(error));
+      lose(safeCauseOf(error));
       throw error;
     }
   };
@@ -108,7 +108,7 @@ function bounded(source: AsyncIterable<Uint8Array>, ended: (why: string) => void
           controller.enqueue(chunk);
         }
       } catch (error) {
-        why = causeOf(error);
+        why = safeCauseOf(error);
       }
       if (!canceled) controller.close();
       ended(why);

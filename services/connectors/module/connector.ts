@@ -5,7 +5,7 @@ import type { Json } from '../../contract/json.ts';
 import type { Finding, ProviderResponse } from '../../contract/provider.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
 import { cleanJson, cleanText } from '../../kernel/clean.ts';
-import { causeOf } from '../cause.ts';
+import { safeCauseOf } from '../cause.ts';
 import type { Call, Connector } from '../connector.ts';
 import { byDeadline, late, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
 import { settingsOf, wrongKindOfRequest } from '../settings.ts';
@@ -50,7 +50,7 @@ export async function open(spec: ConnectorSpec): Promise<Connector> {
       return noReplyIn(spec.timeoutMs);
     } catch (error) {
       // Not its message: the module's credentials are its own, and could not be redacted.
-      return `the module threw: ${causeOf(error)}`;
+      return `the module threw: ${safeCauseOf(error)}`;
     }
   }
 

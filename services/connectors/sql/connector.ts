@@ -2,7 +2,7 @@ import postgres from 'postgres';
 import { z } from 'zod';
 import type { Reply, SqlStatement } from '../../contract/provider.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
-import { causeOf } from '../cause.ts';
+import { safeCauseOf } from '../cause.ts';
 import type { Call, Connector } from '../connector.ts';
 import { byDeadline, late, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
 import { settingsOf, wrongKindOfRequest } from '../settings.ts';
@@ -84,7 +84,7 @@ function unanswered(progress: Progress, detail: string): Reply {
 }
 
 function replyToError(error: unknown, progress: Progress): Reply {
-  if (!(error instanceof postgres.PostgresError)) return unanswered(progress, causeOf(error));
+  if (!(error instanceof postgres.PostgresError)) return unanswered(progress, safeCauseOf(error));
   const { code, message, constraint_name: constraint = null } = error;
   const { stage, statement } = progress;
   const place = {

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
+import { causeOf } from '../../contract/log.ts';
 import type { Action, PreparedParams } from '../../kernel/catalog.ts';
 import { findClosure } from './close.ts';
 import { checkCoherence } from './coherence.ts';
@@ -20,7 +21,7 @@ export function compileParams(schema: unknown): CompiledParams {
   try {
     return compile(inNfc({ type: 'object', ...schema }));
   } catch (error) {
-    return refuse([], `The schema cannot be compiled: ${error instanceof Error ? error.message : error}.`);
+    return refuse([], `The schema cannot be compiled: ${causeOf(error)}.`);
   }
 }
 

@@ -1,5 +1,6 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
+import { causeOf } from '../../contract/log.ts';
 import type { JsonType } from '../../kernel/repair.ts';
 import { didYouMean } from '../../kernel/suggest.ts';
 import { normalizeSteps } from './normalize.ts';
@@ -141,8 +142,7 @@ function checkPattern(source: string, report: Report): void {
   try {
     compilePattern(source);
   } catch (error) {
-    const cause = error instanceof Error ? error.message : String(error);
-    report(`This is not an RE2 pattern (${cause}). RE2 has no lookahead, lookbehind or backreferences.`);
+    report(`This is not an RE2 pattern (${causeOf(error)}). RE2 has no lookahead, lookbehind or backreferences.`);
   }
 }
 
