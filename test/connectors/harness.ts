@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { openConnector } from '../../services/connectors/open.ts';
+import { writeWorkspace } from '../support/workspace.ts';
 
 export function specOf(type, settings, more = {}) {
   return {
@@ -58,10 +57,7 @@ export function sendJson(response, status, body, headers = {}) {
 }
 
 export function scratchFile(name, content) {
-  const folder = mkdtempSync(join(tmpdir(), 'intentd-connector-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  writeFileSync(join(folder, name), content);
-  return join(folder, name);
+  return join(writeWorkspace({ [name]: content }), name);
 }
 
 /** A stand-in that is stopped when the test ends. */

@@ -1,6 +1,6 @@
-import postgres from 'postgres';
 import { expect, onTestFinished } from 'vitest';
 import { freshDatabase } from '../support/database.ts';
+import { dumpOf } from '../support/dump.ts';
 import { startService } from '../support/service.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 
@@ -8,17 +8,6 @@ export const quickly = { retry: { attempts: 4, first: '20ms', max: '100ms' }, ra
 
 export function trailOf(receipt) {
   return receipt.attempts.map(({ kind, outcome }) => `${kind} ${outcome}`).join(', ');
-}
-
-/** Every row of every table, the queue's included, as text. */
-async function dumpOf(url) {
-  const sql = postgres(url, { max: 1 });
-  const tables = await sql`
-    select schemaname, tablename from pg_tables where schemaname not in ('pg_catalog', 'information_schema')`;
-  const dumps = tables.map(
-    ({ schemaname, tablename }) => sql`select t::text from ${sql(schemaname)}.${sql(tablename)} t`,
-  );
-  return (await Promise.all(dumps).finally(() => sql.end())).flatMap((rows) => rows.map(({ t }) => t)).join('\n');
 }
 
 /** The real service on a ledger of its own, for one test. */

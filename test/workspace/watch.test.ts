@@ -1,15 +1,15 @@
 import { mkdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { test, vi } from 'vitest';
+import { test } from 'vitest';
 import { loadWorkspace } from '../../services/workspace/load.ts';
 import { watchWorkspace } from '../../services/workspace/watch.ts';
+import { until } from '../support/until.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 import { CHARGE, charge, env, POLICY, policy, shop } from './shop.ts';
 
 const options = { env, secrets: 'all' };
 const withMax = (max) => policy.replace('max: 200000', `max: ${max}`);
-const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, interval: 20 });
 
 /** `offered` gets the daily limit of each catalog that adopt is called with. */
 async function watch({ onTestFinished }, dir = writeWorkspace(shop), adopt = async () => []) {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { effectsOn } from '../../support/things.ts';
 import { fresh } from './workspace.ts';
@@ -30,7 +31,7 @@ export function review(it) {
       Array.from({ length: 12 }, async (_, n) => {
         const held = await hold(500, { expires_at: new Date(Date.now() + 1500).toISOString() });
         if (held.code) return expect(held.errors[0].pointer).toBe('/expires_at');
-        await new Promise((resolve) => setTimeout(resolve, Date.parse(held.expires_at) - Date.now() - 150 + n * 15));
+        await sleep(Date.parse(held.expires_at) - Date.now() - 150 + n * 15);
         const verbs = n % 2 ? ['approve', 'reject'] : ['reject', 'approve'];
         const replies = await Promise.all(verbs.map((verb) => decide(it.boss, verb, held)));
         const winners = verbs.filter((_, at) => replies[at].status === 200);
