@@ -12,7 +12,7 @@ const connectionsMax = 20_000;
 const connectionBacklog = 4096;
 const idleSweepMs = 50;
 
-export interface HttpServer {
+interface HttpServer {
   url: string;
   /** Stops listening, and lets the requests in hand finish until the deadline. */
   close(deadlineMs: number): Promise<void>;

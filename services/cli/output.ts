@@ -4,7 +4,7 @@ const unprintable = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 /** Keeps a row on one line of a wide terminal. The whole value is in the single view and in --json. */
 const cellCharactersMax = 60;
 
-export type Cell = string | number | boolean | null | undefined;
+type Cell = string | number | boolean | null | undefined;
 
 function escaped(character: string): string {
   if (character === '\n') return '\\n';

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from '../contract/json.ts';
 
-export interface TypedAction {
+interface TypedAction {
   name: string;
   description: string;
   schema: JsonObject;

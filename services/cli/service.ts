@@ -31,7 +31,7 @@ const databaseWaitMs = 20_000;
 
 export type Role = 'all' | 'api' | 'executor';
 
-export interface ServiceOptions {
+interface ServiceOptions {
   dir: string;
   role: Role;
   env: Environment;

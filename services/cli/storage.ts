@@ -5,7 +5,7 @@ import type { Queue } from '../queue/queue.ts';
 import { checkRedisUrl, openRedisQueue, RedisOpenError } from '../queue/redis.ts';
 import { Fault } from './fault.ts';
 
-export interface StorageOptions {
+interface StorageOptions {
   databaseUrl?: string | undefined;
   redisUrl?: string | undefined;
   /** Used only without `databaseUrl`. */

@@ -26,7 +26,7 @@ export interface ToolOptions extends ClientOptions {
   strict?: boolean;
 }
 
-export interface BoundTool extends ToolDefinition {
+interface BoundTool extends ToolDefinition {
   strict: boolean;
   /** Gives the receipt or the problem. Both tell the model what to do next, which a thrown error would not. */
   call(args: unknown, signal: AbortSignal | undefined): Promise<object>;

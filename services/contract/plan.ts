@@ -3,7 +3,7 @@ import { AnyJson } from './json.ts';
 import { Problem } from './problem.ts';
 import { Next, Receipt, Status } from './receipt.ts';
 
-export const planStepsMax = 100;
+const planStepsMax = 100;
 
 export const PlanStepRequest = z.strictObject({
   id: z.string().regex(/^[A-Za-z0-9_-]{1,64}$/, 'A step id is 1 to 64 letters, digits, "_" or "-".'),

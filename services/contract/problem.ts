@@ -58,7 +58,7 @@ export const Problem = z.object({
 });
 export type Problem = z.infer<typeof Problem>;
 
-export type ProblemExtras = Partial<Pick<Problem, 'next' | 'errors' | 'diff' | 'receipt' | 'limit' | 'retry_after'>>;
+type ProblemExtras = Partial<Pick<Problem, 'next' | 'errors' | 'diff' | 'receipt' | 'limit' | 'retry_after'>>;
 
 const advice: Record<Next['do'], string> = {
   revise: 'Nothing was done for this request. Correct it and send it again.',

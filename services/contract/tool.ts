@@ -6,7 +6,7 @@ import type { ActionSummary } from './operations.ts';
 export const toolWaitSeconds = 25;
 
 /** Receipts are long, and a model pays for each one that it reads. */
-export const toolPageSize = 20;
+const toolPageSize = 20;
 
 export interface ToolDefinition {
   name: string;

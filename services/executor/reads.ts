@@ -8,7 +8,7 @@ import type { Moment } from '../kernel/settle.ts';
 
 // The attempts that change nothing at the provider: lookups and `require`.
 
-export interface Reader {
+interface Reader {
   record: IntentRecord;
   action: Action;
   scope: Scope;

@@ -9,7 +9,7 @@ const jobGraceMs = 2000;
 /** For each lane, and apart for queued intents and the rest. A healthy backlog is never read further than this. */
 const sweptMax = 256;
 
-export interface SweepParts {
+interface SweepParts {
   ledger: Ledger;
   lane(name: string): Lane;
   queueIsReachable(): boolean;

@@ -8,9 +8,9 @@ import { keyHoldsUntil } from './recovery.ts';
 /** How long the claim's commit may take. If it takes longer, the send is given up before it starts. */
 const commitAllowanceMs = 2000;
 /** How long after its deadline a send is left to its executor, which must still record the reply. */
-export const leaseMarginMs = 3000;
+const leaseMarginMs = 3000;
 
-export interface Claim {
+interface Claim {
   action: Action;
   request: RenderedRequest;
   /** Random. It tells an executor its own claim from another's. */

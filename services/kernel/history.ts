@@ -14,7 +14,7 @@ export interface History {
 
 export const emptyHistory: History = { intents: [], denials: [] };
 
-export interface Question {
+interface Question {
   agent: string;
   retryOf: string | null;
   repeatOf: string | null;
@@ -26,7 +26,7 @@ export interface Question {
   now: number;
 }
 
-export type Ruling =
+type Ruling =
   | { is: 'replay' | 'conflict' | 'in_progress'; record: IntentRecord }
   | { is: 'invalid_reference'; detail: string }
   | Opening;

@@ -9,7 +9,7 @@ import { valueAt, without } from './paths.ts';
 /** Under `key: all` an intent can have any number of key values. */
 const aboutValuesMax = 16;
 
-export type Keyed = { ok: true; key: string; values: JsonObject } | { ok: false; errors: FieldError[] };
+type Keyed = { ok: true; key: string; values: JsonObject } | { ok: false; errors: FieldError[] };
 
 export function intentKey(action: Action, params: JsonObject, agent: Agent, flow: string | null): Keyed {
   const errors: FieldError[] = [];

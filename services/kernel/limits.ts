@@ -53,7 +53,7 @@ export function shareOf(limit: Limit, scope: Scope, salt: string): Evaluated<Sha
   return { ok: true, value: { limit, tenant, bucket, amount: toAmount(sum.value) } };
 }
 
-export type Asks = { ok: true; asks: Ask[] } | { ok: false; limit: Limit; error: string };
+type Asks = { ok: true; asks: Ask[] } | { ok: false; limit: Limit; error: string };
 
 export function asksOf(limits: readonly Limit[], scope: Scope, salt: string): Asks {
   const asks: Ask[] = [];

@@ -10,7 +10,7 @@ const searchedCharactersMax = 16_384;
 /** A shorter value is masked only where it stands as a word: "7" is in every other id. */
 const inWordLengthMin = 4;
 
-export type Mask = (value: Json) => Json;
+type Mask = (value: Json) => Json;
 
 const maskAll: Mask = (value) => (value === null ? null : masked);
 

@@ -1,7 +1,7 @@
 import type { Catalog, NoticeEvent } from './catalog.ts';
 import type { State } from './record.ts';
 
-export type Notice = { target: string; event: NoticeEvent };
+type Notice = { target: string; event: NoticeEvent };
 
 /** Who is to be told that a state has come about. `before` is null at admission. */
 export function noticesFor({ notify }: Catalog, before: State | null, after: State): Notice[] {

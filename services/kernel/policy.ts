@@ -5,7 +5,7 @@ import type { Opening } from './history.ts';
 import { type Ask, asksOf, describeExcess, exceeds, reportOn, type Usage } from './limits.ts';
 import { applyRules, reviewBy } from './rules.ts';
 
-export interface PolicyFacts {
+interface PolicyFacts {
   /** The workspace's hash. */
   policy: string;
   salt: string;

@@ -8,7 +8,7 @@ const lookupsBeforeUnknown = 3;
 /** An old `unknown` is still looked up four times a day. */
 const unknownLookupGapMsMax = 6 * 3_600_000;
 
-export type Remedy = 'resend' | 'lookup' | 'none';
+type Remedy = 'resend' | 'lookup' | 'none';
 
 /**
  * What may be done about an intent that is in doubt or pending: resend under the provider key or as idempotent,

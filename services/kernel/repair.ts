@@ -10,7 +10,7 @@ export interface Declared {
 }
 
 /** A repaired value, or why JSON inside a string was refused, with a pointer into that JSON. */
-export type Repaired = { value: Json; detail: string } | { error: string; pointer: string };
+type Repaired = { value: Json; detail: string } | { error: string; pointer: string };
 
 export const droppedNull = 'Read null as leaving this optional field out.';
 

@@ -2,7 +2,7 @@ import type { Review } from '../contract/receipt.ts';
 import type { Action, Agent, Audience, Catalog, Principal, Rule, Scope } from './catalog.ts';
 import type { IntentRecord } from './record.ts';
 
-export type Verdict =
+type Verdict =
   { allowed: true; rules: string[]; reviews: Review[] } | { allowed: false; rules: string[]; reason: string };
 
 export function isInAudience({ agents, groups }: Audience, agent: Agent): boolean {

@@ -54,7 +54,7 @@ export interface Circumstances {
   traceparent?: string | null;
 }
 
-export type Prepared = { ok: true; submission: Submission } | { ok: false; problem: Problem };
+type Prepared = { ok: true; submission: Submission } | { ok: false; problem: Problem };
 
 export function prepareSubmission(request: IntentRequest, circumstances: Circumstances): Prepared {
   const { catalog, principal, salt, now, idempotencyKey } = circumstances;
@@ -113,7 +113,7 @@ export function invalidParams(action: Action, errors: FieldError[]): Problem {
   return problem('invalid_params', `The request does not fit ${action.name}. ${first.join(' ')}`, { errors });
 }
 
-export function unknownAction(name: string, principal: Principal, catalog: Catalog): Problem {
+function unknownAction(name: string, principal: Principal, catalog: Catalog): Problem {
   const names = actionsFor(principal, catalog).map((action) => action.name);
   const listed = names.length > 0 && names.length <= actionsNamedMax;
   const choice = listed ? `You may use: ${names.join(', ')}.` : 'GET /v1/actions lists those that you may use.';

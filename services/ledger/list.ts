@@ -9,7 +9,7 @@ import { readRecords } from './records.ts';
 
 export const pageSizeDefault = 50;
 
-export interface Page {
+interface Page {
   records: IntentRecord[];
   nextCursor: string | null;
 }

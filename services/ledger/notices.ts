@@ -3,7 +3,7 @@ import type { Ledger } from './ledger.ts';
 import { query, toMs } from './statement.ts';
 
 /** Outlasts a long weekend. It holds for a target that has left the workspace too, which may only be a rollout. */
-export const noticeLifeMs = 72 * 3_600_000;
+const noticeLifeMs = 72 * 3_600_000;
 export const droppedPerPassMax = 1000;
 
 export interface ClaimedNotice {

@@ -94,7 +94,7 @@ export function keepTallies(ledger: Ledger): { close(): Promise<void> } {
 }
 
 /** One bounded pass. True if there may be more. */
-export async function pruneTallies({ sql }: Ledger): Promise<boolean> {
+async function pruneTallies({ sql }: Ledger): Promise<boolean> {
   return (await query(sql, prune)).length >= prunedPerPassMax;
 }
 

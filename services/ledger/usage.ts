@@ -3,7 +3,7 @@ import type { Ledger } from './ledger.ts';
 import { query, statement, toMs, transact } from './statement.ts';
 
 /** Keeps one transaction short, however much has piled up in a bucket. */
-export const reapedPerPassMax = 1000;
+const reapedPerPassMax = 1000;
 const reapPassesMax = 20;
 /** How soon the share of an intent that is still not final is looked at again. */
 const recheckMs = 60_000;

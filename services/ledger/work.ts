@@ -21,7 +21,7 @@ const load = `
 type Row = RecordRow & { paused_by: string | null; overtaken_by: string | null };
 
 /** `connector` is the one that its action uses now, if that is not the recorded one: a pause may name it. */
-export type LoadWork = (wanted: { id: string; connector?: string }) => Promise<Work | undefined>;
+type LoadWork = (wanted: { id: string; connector?: string }) => Promise<Work | undefined>;
 
 export function workLoader({ sql }: Ledger): LoadWork {
   return gather(async (jobs) => {
@@ -55,7 +55,7 @@ const overdue = `
   where connector = $1 and (status = 'queued') = $2::boolean and due_at <= now() - $3::float8 * interval '1 millisecond'
   order by due_at limit $4::integer`;
 
-export interface Overdue {
+interface Overdue {
   lane: string;
   /** True: those that wait to be sent. False: all the others. */
   queued: boolean;

@@ -14,7 +14,7 @@ const keepDefault = 250_000;
 /** A burst of new connections must queue, not be refused: that would be a fault that nobody asked for. */
 const connectionBacklog = 4096;
 
-export interface SandboxOptions {
+interface SandboxOptions {
   /** Default: a free one. */
   port?: number;
   host?: string;

@@ -3,9 +3,9 @@ import { type Books, type Entry, textAt } from './books.ts';
 import { type Answer, bodyOf, type Call, refusal } from './call.ts';
 
 /** This customer's charges get 402 until `POST /customers/cus_declined/top_up`. */
-export const declinedCustomer = 'cus_declined';
+const declinedCustomer = 'cus_declined';
 /** A payout to this destination is accepted, and later fails. */
-export const closedAccount = 'acct_closed';
+const closedAccount = 'acct_closed';
 
 /** Long enough to be seen pending. A payout's `settle_ms` overrides it. */
 const settleMsDefault = 300;
@@ -18,7 +18,7 @@ const resources = new Map([
   ['payouts', { kind: 'payout', prefix: 'po' }],
 ]);
 
-export interface Handled extends Answer {
+interface Handled extends Answer {
   isEffect?: boolean;
 }
 

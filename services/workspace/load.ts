@@ -15,8 +15,6 @@ import { compileNotify } from './infra/notify.ts';
 import { compilePrincipals } from './infra/principals.ts';
 import { compilePolicies } from './policies/policies.ts';
 
-export type { LoadError };
-
 export interface LoadOptions {
   env: Env;
   /** Whose `${env.…}` are read. `connectors` covers `notify` too. */
@@ -25,7 +23,7 @@ export interface LoadOptions {
   tokenFor?(principalId: string): string;
 }
 
-export type Loaded = { ok: true; catalog: Catalog; warnings: LoadError[] } | { ok: false; errors: LoadError[] };
+type Loaded = { ok: true; catalog: Catalog; warnings: LoadError[] } | { ok: false; errors: LoadError[] };
 
 /** What a catalog was made from, for lints and policy tests. */
 export interface Sources {

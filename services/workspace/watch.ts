@@ -19,7 +19,7 @@ const loadAgainMs = 10_000;
 /** Files that never stand still are left to the polls, rather than keeping a caller of reloadNow waiting. */
 const reloadNowReadsMax = 20;
 
-export interface WatchHooks {
+interface WatchHooks {
   current: Catalog;
   /** Puts a catalog in force, or gives the reasons why not. It is never called twice at once. */
   adopt(catalog: Catalog): Promise<LoadError[]>;

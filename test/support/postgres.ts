@@ -8,7 +8,7 @@ import { Daemon } from './daemon.ts';
 import { freePort } from './ports.ts';
 import { initdbPath, postgresPath } from './programs.ts';
 
-export interface PostgresServer {
+interface PostgresServer {
   /** Reaches the `postgres` database as a superuser. */
   url: string;
   port: number;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 
-export interface TcpProxy {
+interface TcpProxy {
   port: number;
   /** The target's URL with the proxy's port in it. */
   url: string;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Answer, type Fault, KeyStore, type Seen, type StandInOptions, startStandIn } from './stand-in.ts';
 
-export interface SentMail {
+interface SentMail {
   id: string;
   key: string | undefined;
   from: string;

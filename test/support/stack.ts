@@ -12,7 +12,7 @@ export const modes = [
 ];
 
 /** For tests that hold in any mode: Postgres starts a ledger fastest. */
-export const quickestMode = hasPostgres ? 'postgres' : 'embedded';
+const quickestMode = hasPostgres ? 'postgres' : 'embedded';
 
 /**
  * A workspace, a sandbox provider (`${env.SANDBOX_URL}`) and an empty ledger. `start` runs a process on them, as often

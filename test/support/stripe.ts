@@ -1,7 +1,7 @@
 import { type Answer, type Fault, KeyStore, type Seen, type StandInOptions, startStandIn } from './stand-in.ts';
 
 type Form = { [name: string]: string | Form };
-export type StripeObject = { id: string; object: string; created: number; metadata: Form; [field: string]: unknown };
+type StripeObject = { id: string; object: string; created: number; metadata: Form; [field: string]: unknown };
 
 const resources: Record<string, { object: string; prefix: string; required: string[] }> = {
   payment_intents: { object: 'payment_intent', prefix: 'pi', required: ['amount', 'currency'] },

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import type { Catalog } from '../../services/kernel/catalog.ts';
 import { formatLoadError, loadWorkspace } from '../../services/workspace/load.ts';
 
-export type WorkspaceFiles = Record<string, string | object>;
+type WorkspaceFiles = Record<string, string | object>;
 
 const prefix = 'intentd-ws-';
 let home: string | undefined;

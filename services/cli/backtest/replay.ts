@@ -20,7 +20,7 @@ export interface Verdict {
   rules: string[];
 }
 
-export interface Replayed {
+interface Replayed {
   /** The key that it would get, if any. */
   key: string | null;
   verdict: Verdict;

@@ -5,7 +5,7 @@ import { type Draft, literal, Unimportable } from './draft.ts';
 import { resolved, Translator } from './schema.ts';
 
 /** One method of one path of an OpenAPI document. */
-export interface Endpoint {
+interface Endpoint {
   id: string;
   origin: string;
   method: string;

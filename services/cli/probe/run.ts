@@ -5,7 +5,7 @@ import type { Action, Scope } from '../../kernel/catalog.ts';
 import { readLookup, readOwnFinding, readReply, unanswered } from '../../kernel/outcome.ts';
 import { type Judgement, judgeReplay } from './replay.ts';
 
-export type Checks = Record<'request' | 'key' | 'lookup', Judgement>;
+type Checks = Record<'request' | 'key' | 'lookup', Judgement>;
 
 export interface Sample {
   action: Action;

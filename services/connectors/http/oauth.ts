@@ -22,7 +22,7 @@ const tokensRememberedMax = 32;
 const knownErrors = /^(invalid_(request|client|grant|scope)|unauthorized_client|unsupported_grant_type)$/;
 
 /** `isNew`: it was issued while the caller waited, so a newer one would fare no better. */
-export type Grant = { token: string; isNew: boolean } | { error: string };
+type Grant = { token: string; isNew: boolean } | { error: string };
 
 /** Access tokens by the client credentials grant. Callers that need one at the same time share one request. */
 export class AccessTokens {

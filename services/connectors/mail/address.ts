@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Email, Reply } from '../../contract/provider.ts';
 
-export interface Mailbox {
+interface Mailbox {
   name: string;
   address: string;
 }
@@ -11,7 +11,7 @@ const addressPattern = /^[^\s\p{Cc}@<>(),;:"\\[\]]+@[^\s\p{Cc}@<>(),;:"\\[\]]+$/
 const namedPattern = /^(?:"([^\p{Cc}"\\]*)" *|([^\p{Cc}"\\<>]*))<([^<>]*)>$/u;
 
 /** Reads `a@example.com` or `Name <a@example.com>`. Null for anything that is not exactly one address. */
-export function mailboxOf(text: string): Mailbox | null {
+function mailboxOf(text: string): Mailbox | null {
   const [, quoted, bare, address = text.trim()] = namedPattern.exec(text.trim()) ?? [];
   return addressPattern.test(address) ? { name: (quoted ?? bare ?? '').trim(), address } : null;
 }

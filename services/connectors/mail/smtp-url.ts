@@ -2,7 +2,7 @@ import type { SMTPConnectionOptions } from 'nodemailer/lib/smtp-connection';
 import { z } from 'zod';
 import { unescaped } from '../settings.ts';
 
-export interface MailServer {
+interface MailServer {
   options: SMTPConnectionOptions & { host: string; port: number };
   login: { user: string; pass: string } | null;
 }

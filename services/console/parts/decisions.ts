@@ -9,7 +9,7 @@ import { callout } from './states.ts';
 import { lastDecision } from './timeline.ts';
 import { longText, paramsView } from './values.ts';
 
-export type Verb = 'reject' | 'approve' | 'resolve' | 'cancel' | 'erase';
+type Verb = 'reject' | 'approve' | 'resolve' | 'cancel' | 'erase';
 
 const noteLengthMax = 4000;
 

@@ -8,7 +8,7 @@ export class Overtaken {
   constructor(readonly explanation: Child) {}
 }
 
-export interface Question {
+interface Question {
   title: string;
   content: Child;
   confirm: HTMLButtonElement;

@@ -14,7 +14,7 @@ const errorsMax = 20;
 /** References can multiply a value. Past this much, the rest count as unknown until their steps' turns. */
 const copiedBytesMax = 2 * bodyBytesMax;
 
-export interface Checked {
+interface Checked {
   /** Certain, whatever was not loaded. */
   problem: Problem | null;
   /** With these submissions' histories and these buckets' totals, another check can say more. */

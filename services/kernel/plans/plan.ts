@@ -73,7 +73,7 @@ export const receiptIdsOf = ({ steps, refusal }: PlanRecord): string[] => [
   ...(refusal?.receiptId ? [refusal.receiptId] : []),
 ];
 
-export interface PlanOrigin {
+interface PlanOrigin {
   id: string;
   principal: Principal;
   catalog: Catalog;

@@ -14,7 +14,7 @@ export interface Reference {
 /** A value, why there is none, or null while it cannot be known. */
 export type Found = { value: Json } | { error: string } | null;
 
-export interface Filled {
+interface Filled {
   params: Json;
   /** Where a stand-in was put. Paths start with `params`. */
   unknown: Path[];

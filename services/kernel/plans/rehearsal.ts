@@ -34,7 +34,7 @@ export interface Foreseen {
   unknown: readonly Path[];
 }
 
-export const unforeseen = (step: string, action: string): Foreseen => ({ step, action, record: null, unknown: [[]] });
+const unforeseen = (step: string, action: string): Foreseen => ({ step, action, record: null, unknown: [[]] });
 
 const rehearsedId = (step: string) => `step "${step}"`;
 

@@ -7,7 +7,7 @@ import { isSame } from '../sameness.ts';
 import { type Circumstances, prepareSubmission, type Submission } from '../submission.ts';
 import { type PlanRecord, type Records, requestKeyOf, type StepRecord } from './plan.ts';
 
-export type PreparedStep =
+type PreparedStep =
   { is: 'refused'; problem: Problem } | { is: 'done'; record: IntentRecord } | { is: 'ready'; submission: Submission };
 
 /** A step as an ordinary submission, once its references are filled in. */

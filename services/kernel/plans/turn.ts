@@ -27,7 +27,7 @@ export interface PlanWork {
   admitted: string | null;
 }
 
-export interface PlanMoment {
+interface PlanMoment {
   catalog: Catalog;
   salt: string;
   now: number;
@@ -49,8 +49,8 @@ export interface PlanChange {
 }
 
 /** `later`: nothing is written, and the plan stays due. */
-export type Decided = { do: 'write'; change: PlanChange } | { do: 'later' };
-export type Turn = Decided | { do: 'submit'; submission: Submission };
+type Decided = { do: 'write'; change: PlanChange } | { do: 'later' };
+type Turn = Decided | { do: 'submit'; submission: Submission };
 
 const idsBefore = ({ steps }: PlanRecord, position: number) => steps.slice(0, position).map(({ id }) => id);
 

@@ -10,7 +10,7 @@ import { statusOf } from './turn.ts';
 /** More step ids than this help no reader of a message. */
 const idsNamedMax = 8;
 
-export interface Viewer {
+interface Viewer {
   principal: Principal;
   catalog: Catalog;
   now: number;

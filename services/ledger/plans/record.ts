@@ -33,13 +33,13 @@ const insert = `
   insert into intentd.plan_steps (plan_id, n, id, action, draft)
   select plan.id, step.* from plan, json_to_recordset($2::text::json) as step(n integer, id text, action text, draft json)`;
 
-export interface PlanSubmitter {
+interface PlanSubmitter {
   principal: Principal;
   catalog: Catalog;
   traceparent: string | null;
 }
 
-export type Recorded = Exclude<PlanRuling, { is: 'new' }> | { is: 'new'; plan: PlanRecord };
+type Recorded = Exclude<PlanRuling, { is: 'new' }> | { is: 'new'; plan: PlanRecord };
 
 /** Records a plan, unless its key has one or the check refuses it. The unique index decides between two that race. */
 export async function recordPlan(ledger: Ledger, request: PlanRequest, submitter: PlanSubmitter): Promise<Recorded> {

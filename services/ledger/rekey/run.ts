@@ -8,7 +8,7 @@ import { type Plan, planRekey, RekeyRefused, type Wishes } from './plan.ts';
 import { countToStage, type MovesTable, stager } from './stage.ts';
 import { type Survey, survey } from './survey.ts';
 
-export interface RekeyOptions extends Wishes {
+interface RekeyOptions extends Wishes {
   dryRun: boolean;
   acceptRisk: boolean;
   listedMax: number;

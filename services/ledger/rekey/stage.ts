@@ -51,7 +51,7 @@ function stagedRow(row: Row, move: Move | undefined, rekeyed: Rekeyed | undefine
 }
 
 /** Stages the next page of the intents that are not staged yet. Null: none is left. */
-export type StagePage = (sql: Sql, after: string) => Promise<{ last: string; count: number } | null>;
+type StagePage = (sql: Sql, after: string) => Promise<{ last: string; count: number } | null>;
 
 export function stager({ moves, keySpaces }: Plan, table: MovesTable, salt: string): StagePage {
   const byOrigin = new Map(

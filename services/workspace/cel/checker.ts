@@ -4,7 +4,7 @@ import { checkNames, type Fault, type Variables } from './names.ts';
 import type { Shape } from './shape.ts';
 
 /** `type` is `dyn` when only a run can tell. */
-export type Checked = { type: string; faults: Fault[] };
+type Checked = { type: string; faults: Fault[] };
 
 const celTypes: Record<Shape['type'], string> = {
   string: 'string',

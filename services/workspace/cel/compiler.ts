@@ -42,7 +42,7 @@ export interface SourceExpression extends Setting {
   tree: ASTNode;
 }
 
-export interface Compiled {
+interface Compiled {
   tree: ASTNode;
   /** Its CEL types under the setting's actions, less those that only a run can tell. */
   types: string[];

@@ -4,7 +4,7 @@ import type { LoadError } from '../../contract/operations.ts';
 
 export type Path = readonly (string | number)[];
 
-export interface SourceDocument {
+interface SourceDocument {
   file: string;
   text: string;
   value: Json;

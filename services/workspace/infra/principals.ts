@@ -5,7 +5,7 @@ import { soundEntries } from '../files/conform.ts';
 import type { Place } from '../files/place.ts';
 import { type Env, EnvReader } from './env.ts';
 
-export interface Principals {
+interface Principals {
   byId: Map<string, Principal>;
   byToken: Map<string, Principal>;
   /** False when some entry is too faulty to say whom it declares. */

@@ -4,7 +4,7 @@ import { declaresMembers, type Form, type Forms, typeLists } from './forms.ts';
 import { mapAt } from './tree.ts';
 
 /** The nodes on which a keyword says, in plain JSON Schema, that an object is closed. */
-export interface Closure {
+interface Closure {
   /** Each declares all the members of its object, wherever it is used: `additionalProperties: false`. */
   whole: JsonObject[];
   /** Each stands over parts that declare the members between them: `unevaluatedProperties: false`. */

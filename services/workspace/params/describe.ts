@@ -59,7 +59,7 @@ export function paramsPointer(pointer: string): string {
 }
 
 /** As many as fit, and a count of the others. */
-export function listed(items: readonly string[], separator = ', '): string {
+function listed(items: readonly string[], separator = ', '): string {
   let length = 0;
   const end = items.findIndex((item, at) => {
     length += item.length + separator.length;

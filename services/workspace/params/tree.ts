@@ -37,7 +37,7 @@ export function mapAt(node: JsonObject, keyword: string): JsonObject {
   return isJsonObject(value) ? value : {};
 }
 
-export interface Subschema {
+interface Subschema {
   keyword: string;
   steps: SchemaPath;
   node: JsonObject;

@@ -30,7 +30,7 @@ export interface TestResult {
   failures: LoadError[];
 }
 
-export interface TestRun {
+interface TestRun {
   errors: LoadError[];
   results: TestResult[];
   /** The rules and limits that no test's decision names. */

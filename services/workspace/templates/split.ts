@@ -1,7 +1,7 @@
 import type { Place } from '../files/place.ts';
 
 /** Literal text, or the source of one `${…}` with its offset in the string. */
-export type Piece = string | { source: string; offset: number };
+type Piece = string | { source: string; offset: number };
 
 /** A CEL string literal, or a brace outside one. */
 const token =
