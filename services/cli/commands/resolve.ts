@@ -38,7 +38,8 @@ function checkCall(ids: readonly string[], options: Options): void {
 }
 
 async function requestOf({ outcome, note, result }: Options): Promise<ResolveRequest> {
-  if (!outcome || !note) throw new Fault('Give --outcome, and a --note that says how you know.', 2);
+  if (!outcome) throw new Fault('Give --outcome: succeeded, failed or resend.', 2);
+  if (!note) throw new Fault('Give a --note that says how you know.', 2);
   if (result === undefined) return { outcome, note };
   const { readJsonArgument } = await import('../remote/json-argument.ts');
   return { outcome, note, result: await readJsonArgument(result, 'the result') };
