@@ -9,12 +9,16 @@ import { Refusal } from './reply.ts';
 
 /** Over all requests being served. Each counts for at least `requestBytesMin`, which bounds their number too. */
 const servedBytesMax = 48 * 1024 * 1024;
+/** So that one caller leaves room for the others. Each may also have one request in hand, however full the rest is. */
+const callerBytesMax = 36 * 1024 * 1024;
 const requestBytesMin = 3 * 1024;
 /** An oversized body is read on this far, because a client that is still sending may never see the 413. */
 const discardedBytesMax = 16 * bodyBytesMax;
 const errorsMax = 10;
 
 let servedBytes = 0;
+/** By token. */
+const callerBytes = new Map<string, number>();
 
 const tooLarge = () => new Refusal(problem('too_large', `The body is larger than ${bodyBytesMax} bytes (1 MiB).`));
 const overloaded = () =>
@@ -24,18 +28,22 @@ export function readBytes({ env: { incoming, outgoing } }: Call): Promise<Buffer
   return new Promise((resolve, reject) => {
     if (incoming.destroyed) return reject(new Refusal(problem('malformed_request', 'The body was cut off.')));
     const chunks: Buffer[] = [];
+    const caller = incoming.headers.authorization?.slice('bearer'.length).trimStart() ?? '';
     let received = 0;
     let charged = 0;
     let isOverloaded = false;
     const charge = (bytes: number) => {
-      isOverloaded ||= servedBytes + bytes > servedBytesMax;
+      const own = callerBytes.get(caller) ?? 0;
+      isOverloaded ||= own > charged && (servedBytes + bytes > servedBytesMax || own + bytes > callerBytesMax);
       if (isOverloaded) return;
       charged += bytes;
       servedBytes += bytes;
+      callerBytes.set(caller, own + bytes);
     };
     charge(requestBytesMin);
     outgoing.once('close', () => {
       servedBytes -= charged;
+      callerBytes.set(caller, (callerBytes.get(caller) ?? 0) - charged);
       isOverloaded = true;
       if (!incoming.complete) reject(new Refusal(problem('malformed_request', 'The body was cut off.')));
     });

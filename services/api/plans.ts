@@ -12,6 +12,9 @@ import { conform } from './body.ts';
 import type { Api, Caller } from './context.ts';
 import { Refusal } from './reply.ts';
 
+/** A page of long plans ends early. */
+const pageReceiptsMax = 1000;
+
 export async function submitPlan(
   api: Api,
   caller: Caller,
@@ -47,9 +50,15 @@ export async function listPlans(api: Api, caller: Caller, filter: PlanFilter): P
   }
   const { id, role, tenant } = caller.principal;
   const page = await listPlanRecords(api.ledger, filter, { tenant, agent: role === 'agent' ? id : null });
-  const plans = await show(api, caller, page.plans);
+  let receipts = 0;
+  const shown = page.plans.filter((plan) => {
+    receipts += receiptIdsOf(plan).length;
+    return receipts <= pageReceiptsMax;
+  });
+  const plans = await show(api, caller, shown);
+  const next_cursor = shown.length < page.plans.length ? (plans.at(-1)?.id ?? null) : page.nextCursor;
   // One may have moved on between the reads.
-  return { data: plans.filter(({ status }) => filter.status?.includes(status) ?? true), next_cursor: page.nextCursor };
+  return { data: plans.filter(({ status }) => filter.status?.includes(status) ?? true), next_cursor };
 }
 
 async function show({ ledger }: Api, caller: Caller, plans: PlanRecord[]): Promise<Plan[]> {

@@ -53,7 +53,7 @@ async function answerTo(
   if (admission.is === 'new' && admission.problem) return admission.problem;
 
   const replayed = admission.is === 'replayed';
-  const record = await waiters.wait(admission.record, submission.dryRun ? 0 : waitSeconds, !replayed);
+  const record = await waiters.wait(admission.record, submission.dryRun ? 0 : waitSeconds, !replayed, bytes);
   const ignored = replayed ? admission.ignored : [];
   return Object.assign(toReceipt(record, catalog), { replayed, ignored, repairs: submission.repairs });
 }

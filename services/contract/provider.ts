@@ -32,6 +32,8 @@ export interface Reply {
   /** A few words for the receipt, such as "201" or "no reply in 30s". Erasure keeps it, so it quotes no content. */
   detail: string;
   response?: ProviderResponse;
+  /** The status arrived, but the body was cut off, too large or unreadable. */
+  bodyIsLost?: boolean;
   retryAfterMs?: number;
   /** The provider's own verdict under the provider key: it speaks for earlier sends too. */
   verdict?: boolean;

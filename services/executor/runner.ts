@@ -25,7 +25,7 @@ const earlyWakeMsMax = 500;
 
 type Contact = Extract<Step, { do: 'send' | 'lookup' }>;
 
-export interface RunnerParts {
+interface RunnerParts {
   ledger: Ledger;
   books: Books;
   providers: Providers;

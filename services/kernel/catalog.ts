@@ -116,7 +116,7 @@ export interface Rule extends Audience {
 
 export interface Limit extends Audience {
   id: string;
-  /** A hash of all that decides what is counted: id, actions, audience, `when`, `per`, `sum` and `window`. */
+  /** A hash of all that decides what is counted: id, actions as written, audience, `when`, `per`, `sum` and `window`. */
   signature: string;
   /** Names, with patterns expanded. */
   actions: readonly string[];
@@ -172,7 +172,7 @@ export interface ConnectorSpec {
   keyWindowMs: number | null;
   /** Set when the connector can look an effect up by itself. `absentAfterMs` is null if it never proves absence. */
   ownLookup: { absentAfterMs: number | null } | null;
-  /** A hash of the settings, as written, that say which provider and account is reached and how the key is sent. */
+  /** A hash of which provider and account is reached, and how the key is sent. Only the executor's is whole. */
   target: string;
   /** Changes whenever the connector must be opened anew. */
   revision: string;

@@ -64,6 +64,11 @@ export function consult({ intents }: History, question: Question): Ruling {
       if (unfinished) return { is: 'in_progress', record: unfinished };
       const { status } = named.state;
       if (question.retryOf !== null) {
+        // A retry asks for one effect. If an earlier try has since turned out to be that effect, it is the answer.
+        const overtaking = remembered.find(
+          ({ intent, state }) => state.overturned && (intent.place ?? 0) > (named.intent.lastSuccess ?? -1),
+        );
+        if (overtaking && endedWithNoEffect(status)) return replayOrConflict(overtaking);
         if (endedWithNoEffect(status)) return opening(intents, remembered, reference);
       } else if (status === 'succeeded') {
         return opening(intents, remembered, reference);

@@ -1,6 +1,6 @@
 import type { Json } from '../contract/json.ts';
 import type { Finding, ProviderResponse, Reading, Reply } from '../contract/provider.ts';
-import type { Action, Expression, Lookup, Requirement, Scope } from './catalog.ts';
+import type { Action, Evaluated, Expression, Lookup, Requirement, Scope } from './catalog.ts';
 import { cleanJson, cleanText } from './clean.ts';
 import type { Check } from './findings.ts';
 import type { Outcome } from './settle.ts';
@@ -22,7 +22,7 @@ export function readReply(action: Action, scope: Scope, reply: Reply): Outcome {
   if (response) {
     if (outcome === 'succeeded' && response.status === 202 && lookup) outcome = 'pending';
     for (const override of overrides) {
-      const holds = override.when(seen);
+      const holds = reply.bodyIsLost && readsBody(override.when) ? unreadable : evaluate(override.when, seen);
       if (holds.ok && !holds.value) continue;
       outcome = holds.ok ? override.outcome : 'uncertain';
       detail = `${detail}; ${override.outcome}_when ${holds.ok ? 'holds' : 'could not be evaluated'}`;
@@ -55,7 +55,7 @@ export function readLookup(action: Action, lookup: Lookup, scope: Scope, reading
   const seen = { ...scope, response };
   // A 404's body has another shape, so conditions written for the effect's own body cannot hold on it.
   const test = (condition: Expression<boolean> | null) => {
-    const holds = condition?.(seen) ?? { ok: true, value: false };
+    const holds = condition ? evaluate(condition, seen) : { ok: true, value: false };
     return holds.ok ? holds.value : response.status === 404 ? false : null;
   };
   const failed = test(lookup.failed);
@@ -87,13 +87,25 @@ export function readCheck(action: Action, requirement: Requirement, scope: Scope
   const { response } = reading;
   const { status } = response;
   const detail = String(status);
-  if (status >= 500 || status === 408 || status === 429) return { outcome: 'retry', detail };
-
-  const holds = requirement.expect({ ...scope, response });
-  if (holds.ok && holds.value) return { outcome: 'succeeded', detail };
   if (!isAnswer(response) && status !== 410) return { outcome: 'retry', detail };
+
+  const holds = evaluate(requirement.expect, { ...scope, response });
+  if (holds.ok && holds.value) return { outcome: 'succeeded', detail };
   const unmet = holds.ok ? detail : `${detail}; expect could not be evaluated`;
   return { outcome: 'failed', detail: unmet, reason: requirement.reason, response: evidence(response, action) };
+}
+
+const unreadable: Evaluated<boolean> = { ok: false, error: 'the body is not there to be read' };
+
+const readsBody = ({ reads = [] }: Expression<boolean>, depthMin = 1): boolean =>
+  reads.some((path) => path[0] === 'response' && (path[1] ?? 'body') === 'body' && path.length >= depthMin);
+
+/** `!has(response.body.id)` holds of an empty body or a proxy's page too, and a 2xx like that proves nothing. */
+function evaluate(condition: Expression<boolean>, seen: Scope): Evaluated<boolean> {
+  const holds = condition(seen);
+  const { status = 0, body = null } = seen.response ?? {};
+  const hasNoMembers = status < 300 && (typeof body !== 'object' || body === null);
+  return holds.ok && holds.value && hasNoMembers && readsBody(condition, 3) ? unreadable : holds;
 }
 
 export const unanswered = (detail: string): Finding => ({ outcome: 'inconclusive', detail, answered: false });

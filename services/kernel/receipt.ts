@@ -82,6 +82,12 @@ function nextFor({ intent, state, followedBy }: IntentRecord, catalog: Catalog):
     case 'rejected':
       return anew('stop', 'A person rejected this, and nothing was done.', onRequest);
     case 'canceled':
+      if (state.error?.code === 'overtaken') {
+        return {
+          do: 'stop',
+          message: 'An earlier try turned out to have succeeded, so this is done. Do not send it again.',
+        };
+      }
       return anew('stop', 'This was canceled, and nothing was done.', onRequest);
     case 'expired':
       return anew('stop', 'This expired, and nothing was done.', onRequest);

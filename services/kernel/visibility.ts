@@ -1,3 +1,4 @@
+import type { TrailEvent } from '../contract/receipt.ts';
 import type { Action, Catalog, Principal } from './catalog.ts';
 import type { IntentRecord } from './record.ts';
 import { applyRules, asAgent, mayUse, scopeOf } from './rules.ts';
@@ -13,6 +14,12 @@ export function maySee(principal: Principal, record: IntentRecord, catalog: Cata
   const action = catalog.actions.get(intent.action);
   if (!action || action.scope === 'agent') return false;
   return applyRules(action, scopeOf(record, asAgent(principal), now)).allowed;
+}
+
+/** What another agent sent in a duplicate was never allowed by the rules, so no agent but its sender reads it. */
+export function shownTo({ role, id }: Principal, event: TrailEvent): TrailEvent {
+  const isAnothers = (event.type === 'replayed' || event.type === 'conflict') && event.actor !== id;
+  return role === 'agent' && isAnothers ? { ...event, content: null } : event;
 }
 
 /** An agent's tools. Operators and viewers see every action. */

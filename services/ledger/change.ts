@@ -60,7 +60,7 @@ const fenceFollowers = `
     and s.id = any(array[i.id]) and s.status in ('held', 'queued', 'running')
     and (select overturned from intentd.states where id = $1)`;
 
-export type Role = 'api' | 'executor';
+type Role = 'api' | 'executor';
 
 /** False: the intent has changed since it was read, or a pause covers this claim. Nothing was written. */
 export type WriteChange = (change: Change, catalog: Catalog) => Promise<boolean>;

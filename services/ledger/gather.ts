@@ -24,6 +24,8 @@ export function gather<Item, Result>(
 ): (item: Item, bytes?: number) => Promise<Result> {
   const waiting: Waiting<Item, Result>[] = [];
   let running = false;
+  /** Shrinks after an outage, in case it was the batch's own size that made it time out. */
+  let sizeMax = batchSizeMax;
 
   async function attempt(batch: Waiting<Item, Result>[]): Promise<void> {
     try {
@@ -40,11 +42,12 @@ export function gather<Item, Result>(
     while (waiting.length > 0) {
       let size = 0;
       let bytes = 0;
-      while (size < waiting.length && size < batchSizeMax && bytes < batchBytesMax)
-        bytes += waiting[size++]?.bytes ?? 0;
+      while (size < waiting.length && size < sizeMax && bytes < batchBytesMax) bytes += waiting[size++]?.bytes ?? 0;
       const batch = waiting.splice(0, size);
-      // Those behind it would each wait out a timeout of their own to learn of the same outage.
+      sizeMax = Math.min(2 * sizeMax, batchSizeMax);
       await attempt(batch).catch((error) => {
+        sizeMax = Math.ceil(batch.length / 4);
+        // Those behind it would each wait out a timeout of their own to learn of the same outage.
         for (const job of [...batch, ...waiting.splice(0)]) if (!job.done) job.reject(error);
       });
     }

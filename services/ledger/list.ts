@@ -8,6 +8,9 @@ import type { Ledger } from './ledger.ts';
 import { readRecords } from './records.ts';
 
 export const pageSizeDefault = 50;
+/** A page of large receipts ends early, once it has passed this. */
+const pageBytesMax = 8 * 1024 * 1024;
+const readAtOnce = 50;
 
 interface Page {
   records: IntentRecord[];
@@ -47,11 +50,25 @@ export async function listRecords(ledger: Ledger, filter: ReceiptFilter, tenant:
     : `select id from intentd.intents i where ${conditions} ${newest}`;
 
   const found = await ledger.sql.unsafe<{ id: string }[]>(text, values);
-  const ids = found.slice(0, limit).map(({ id }) => id);
-  const records = await readRecords(ledger, ids);
+  const records = await readWhileSmall(
+    ledger,
+    found.slice(0, limit).map(({ id }) => id),
+  );
   return {
     // One may have moved on between the two reads.
-    records: ids.flatMap((id) => records.get(id) ?? []).filter(({ state }) => status?.includes(state.status) ?? true),
-    nextCursor: found.length > limit ? (ids.at(-1) as string) : null,
+    records: records.filter(({ state }) => status?.includes(state.status) ?? true),
+    nextCursor: found.length > records.length ? (records.at(-1)?.intent.id ?? null) : null,
   };
+}
+
+async function readWhileSmall(ledger: Ledger, ids: string[]): Promise<IntentRecord[]> {
+  const records: IntentRecord[] = [];
+  for (let from = 0, bytes = 0; from < ids.length && bytes < pageBytesMax; from += readAtOnce) {
+    const some = ids.slice(from, from + readAtOnce);
+    const read = await readRecords(ledger, some);
+    const inOrder = some.flatMap((id) => read.get(id) ?? []);
+    bytes += JSON.stringify(inOrder).length;
+    records.push(...inOrder);
+  }
+  return records;
 }

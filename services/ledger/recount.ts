@@ -70,11 +70,11 @@ const uncounted = `
     )
   ) as ids`;
 
-const readMark = 'select counted_through from intentd.limit_marks where signature = $1';
+const readMark = 'select counted_through from intentd.limit_marks where signature = $1 and action = $2';
 
 const writeMark = `
-  insert into intentd.limit_marks as m values ($1, $2)
-  on conflict (signature) do update set counted_through = greatest(m.counted_through, excluded.counted_through)`;
+  insert into intentd.limit_marks as m values ($1, $2, $3)
+  on conflict (signature, action) do update set counted_through = greatest(m.counted_through, excluded.counted_through)`;
 
 /** Makes each limit count the recorded past. Unless `anew`, it reads only what no earlier call has covered. */
 export async function countThePast(
@@ -86,8 +86,8 @@ export async function countThePast(
   const { sql } = ledger;
   for (const limit of limits) {
     const through = idFloor('rcpt', ledger.clock.now() - stragglerMs);
-    const [mark] = anew ? [] : await query<{ counted_through: string }>(sql, readMark, limit.signature);
     for (const action of limit.actions) {
+      const [mark] = anew ? [] : await query<{ counted_through: string }>(sql, readMark, limit.signature, action);
       let after: string | null = mark?.counted_through ?? '';
       while (after !== null) {
         type Page = { last: string | null; ids: string[] };
@@ -106,7 +106,7 @@ export async function countThePast(
         }
         after = page?.last ?? null;
       }
+      await query(sql, writeMark, limit.signature, action, through);
     }
-    await query(sql, writeMark, limit.signature, through);
   }
 }

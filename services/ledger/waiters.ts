@@ -7,6 +7,9 @@ import { query } from './statement.ts';
 
 /** Past this a caller gets its receipt as it stands, at once, which is always a right answer. */
 export const waitersMax = 10_000;
+/** The same goes for large intents, which a waiter keeps in memory, past this many bytes of them. */
+const largeBytesMax = 48 * 1024 * 1024;
+const largeBytesMin = 4096;
 /** For notifications that were lost: a dropped connection, or a pooler that carries none. */
 const pollMs = 1000;
 
@@ -21,6 +24,7 @@ type Wake = (record?: IntentRecord) => void;
 export class Waiters {
   private readonly byId = new Map<string, Set<Wake>>();
   private count = 0;
+  private largeBytes = 0;
   private closed = false;
   private polling = false;
   private readonly read;
@@ -40,11 +44,16 @@ export class Waiters {
 
   /**
    * Never rejects: the intent is recorded, so the last known state is a true answer. `isFresh` says that the record was
-   * committed in this same turn of the event loop, so that no news of it can have been missed.
+   * committed in this same turn of the event loop, so that no news of it can have been missed. `requestBytes` is what
+   * its caller holds besides.
    */
-  async wait(record: IntentRecord, seconds: number, isFresh = false): Promise<IntentRecord> {
+  async wait(record: IntentRecord, seconds: number, isFresh = false, requestBytes = 0): Promise<IntentRecord> {
     if (seconds <= 0 || !isUnderWay(record.state.status) || this.closed || this.count >= waitersMax) return record;
-    const { id } = record.intent;
+    const { id, params } = record.intent;
+    const bytes = requestBytes + (isFresh ? 0 : JSON.stringify(params).length);
+    const large = bytes < largeBytesMin ? 0 : bytes;
+    if (this.largeBytes + large > largeBytesMax) return record;
+    this.largeBytes += large;
     const wakes = this.byId.get(id) ?? new Set();
     this.byId.set(id, wakes);
     this.count++;
@@ -55,6 +64,7 @@ export class Waiters {
         wakes.delete(wake);
         if (wakes.size === 0) this.byId.delete(id);
         this.count--;
+        this.largeBytes -= large;
         resolve(latest);
       };
       const timer = setTimeout(wake, seconds * 1000);

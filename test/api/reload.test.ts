@@ -73,6 +73,15 @@ test('a new or edited limit counts the recorded past', async () => {
   expect(await left()).toBe(25);
 });
 
+test('a limit keeps what erased intents have spent when its pattern gains an action', async () => {
+  const limit = { id: 'wide', actions: ['things.c*'], sum: 'params.amount', max: 1000, window: 'forever' };
+  await editPolicy([], [limit]);
+  const { id } = (await bot.run('things.c', { id: 'erased', amount: 900 })).body;
+  expect((await boss.post(`/v1/receipts/${id}/erase`)).body.erased).toBe(true);
+  await edit({ 'schemas/things.cc.yaml': thing('cc') });
+  expect((await bot.run('things.cc', { id: 'more', amount: 900 })).body.code).toBe('limit_exceeded');
+});
+
 test('the rules are checked again before sending', async () => {
   await editPolicy([]);
   const pause = (await boss.post('/v1/pauses', { action: 'things.b', note: 'Editing.' })).body;
@@ -89,6 +98,16 @@ test('the rules are checked again before sending', async () => {
   await bot.reach(held.body.id, 'held');
   expect((await boss.post(`/v1/receipts/${held.body.id}/approve?wait=30`)).body.status).toBe('succeeded');
   expect([1, 2].map((amount) => effectsOn(stack.sandbox, `later-${amount}`).length)).toEqual([0, 1]);
+});
+
+test('a page of large receipts ends early, and its cursor leads on', async () => {
+  const note = 'x'.repeat(200_000);
+  await Promise.all(
+    Array.from({ length: 55 }, (_, n) => bot.submit('things.b', { id: `big-${n}`, amount: 9, note }, { flow: 'big' })),
+  );
+  const first = (await boss.get('/v1/receipts?flow=big&limit=500')).body;
+  const second = (await boss.get(`/v1/receipts?flow=big&limit=500&cursor=${first.next_cursor}`)).body;
+  expect([first.data.length, second.data.length, second.next_cursor]).toEqual([50, 5, null]);
 });
 
 test('principals and connectors are swapped too', async () => {

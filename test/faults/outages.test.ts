@@ -164,7 +164,8 @@ describe.skipIf(!hasPostgres || !hasRedis).concurrent('outages', () => {
   test('overload gets 503 with Retry-After, and passes', async ({ expect, onTestFinished }) => {
     const stack = await createStack(files());
     onTestFinished(() => stack.close());
-    const bot = (await stack.start()).as('bot');
+    const service = await stack.start();
+    const bot = service.as('bot');
     const item = itemAt(stack.sandbox, 'popular');
     const gate = item.fault({ do: 'gate', when: 'after' });
     await bot.submit(action, item.params);
@@ -174,7 +175,7 @@ describe.skipIf(!hasPostgres || !hasRedis).concurrent('outages', () => {
     const answers = Array.from({ length: 80 }, () => bot.post('/v1/intents?wait=60', padded));
     const { status, headers, body } = await Promise.race(answers);
     expect([status, headers.get('retry-after'), body.detail]).toEqual([503, '1', expect.stringMatching(/too many/)]);
-    expect((await bot.get('/healthz')).status).toBe(200);
+    expect((await service.as('other').post('/v1/intents', padded)).status).toBe(202);
 
     gate.release();
     expect(new Set((await Promise.all(answers)).map((answer) => answer.status))).toEqual(new Set([200, 503]));

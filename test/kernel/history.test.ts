@@ -80,6 +80,14 @@ describe('the key-history table', () => {
   });
 });
 
+test('a retry gets an earlier try that was overturned meanwhile, and a retried repeat does not', () => {
+  const history = historyOf('succeeded', { is: 'canceled', lastSuccess: null });
+  history.intents[1].state.overturned = true;
+  expect(answer(history, { retryOf: 'r1' })).toBe('replay r0');
+  history.intents[0].intent.lastSuccess = 0;
+  expect(answer(history, { retryOf: 'r1' })).toBe('new at 2, a repeat');
+});
+
 describe('remember', () => {
   const old = (is, rememberMs) => historyOf({ is, rememberMs, finishedAt: now - 5000 });
 

@@ -102,6 +102,12 @@ test('target follows the account as written; revision follows every setting and 
   expect(await changes({ headers: { Authorization: '${env.B}' } })).toEqual([true, false]);
 });
 
+test('target follows a URL from the environment, and not its password', async () => {
+  const targetAt = async (U) => (await specOf({ ...http, url: '${env.U}' }, { request }, { U })).target;
+  expect(await targetAt('https://me:old@a.example')).toBe(await targetAt('https://me:new@a.example'));
+  expect(await targetAt('https://a.example')).not.toBe(await targetAt('https://b.example'));
+});
+
 test('a module and a command are placed in the workspace, and a link out of it is refused', async () => {
   const load = (dir) => loadWorkspace(dir, { env: {}, secrets: 'all' });
   const settings = async (dir) => (await load(dir)).catalog.connectors.get('c').settings;

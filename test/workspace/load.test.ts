@@ -50,7 +50,6 @@ describe('secrets', () => {
     const executor = (await load(shop, { secrets: 'connectors', env: executorEnv })).catalog;
     const same = (of) => new Set([check, api, executor].map(of)).size === 1;
     expect(same(({ hash }) => hash) && same(({ notify }) => notify[0].id)).toBe(true);
-    expect(same(({ connectors }) => connectors.get('billing').target)).toBe(true);
     expect(api.connectors.get('billing')).toMatchObject({ settings: null, secrets: [] });
     expect(api.notify[0].endpoint).toBeNull();
     expect(executor.principalsByToken.has(sha256(BOT_TOKEN))).toBe(false);

@@ -1,4 +1,5 @@
 import { ReceiptFilter } from '../../contract/receipt.ts';
+import { shownTo } from '../../kernel/visibility.ts';
 import { readTrail } from '../../ledger/trail.ts';
 import { conform } from '../body.ts';
 import type { Api, App, Call } from '../context.ts';
@@ -27,7 +28,7 @@ export function receiptRoutes(app: App, api: Api): void {
     guarded(api, anyone, async (call, caller) => {
       const record = await findRecord(api, caller, idOf(call));
       await api.duplicates.flush();
-      return json({ data: await readTrail(api.ledger, record) });
+      return json({ data: (await readTrail(api.ledger, record)).map((event) => shownTo(caller.principal, event)) });
     }),
   );
 }

@@ -18,6 +18,7 @@ export function replyOf(exchange: Exchange, final: readonly number[] | null): Re
     response,
   };
   if (verdict) reply.verdict = true;
+  if (flaw !== null) reply.bodyIsLost = true;
   const retryAfterMs = retryAfterMsOf(response.headers);
   if (retryAfterMs !== undefined) reply.retryAfterMs = retryAfterMs;
   return reply;

@@ -1,6 +1,6 @@
 import { ConnectorEntry, ratePattern } from '../../contract/files/connector.ts';
 import { durationMs } from '../../contract/files/values.ts';
-import { isJsonObject, type JsonObject } from '../../contract/json.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
 import { digestOf } from '../../kernel/digest.ts';
 import { soundEntries } from '../files/conform.ts';
@@ -45,13 +45,20 @@ function headersSetBy(entry: ConnectorEntry): string[] {
 }
 
 /** Pacing, windows and signing secrets are left out: with other values, a resend still reaches the same account. */
-function targetOf(entry: ConnectorEntry): string {
+function targetOf(entry: ConnectorEntry, settings: JsonObject): string {
   const { timeout, concurrency, retry, rate, lookup, secret, idempotency, auth, ...rest } = entry as JsonObject;
   return digestOf({
     ...rest,
     key: isJsonObject(idempotency) ? (idempotency.header ?? true) : null,
     auth: isJsonObject(auth) ? [auth.token_url, auth.client_id] : null,
+    reaches: reachedBy(settings),
   });
+}
+
+/** The environment can point a connector elsewhere too. A URL's user, password and query are rotated, so are left out. */
+function reachedBy({ url, account = null, auth }: JsonObject): Json {
+  const place = typeof url === 'string' ? url.replace(/\/\/[^/]*@/, '//').replace(/\?.*/s, '') : null;
+  return [place, account, isJsonObject(auth) ? (auth.client_id ?? null) : null];
 }
 
 function retryOf(entry: ConnectorEntry, place: Place): ConnectorSpec['retry'] {
@@ -86,7 +93,7 @@ function compileConnector(name: string, entry: ConnectorEntry, place: Place, dir
     rate: rateOf(entry.rate),
     keyWindowMs: keyWindowMsOf(entry),
     ownLookup: ownLookupOf(entry),
-    target: targetOf(entry),
+    target: targetOf(entry, settings),
     revision: digestOf(settings),
     settings: env && settings,
     secrets: env ? secrets : [],

@@ -19,12 +19,13 @@ export interface Policies {
 /** Receipts use these for reviews that no rule asked for. */
 const reservedIds = ['repeat', 'rejected-before'];
 
-function signatureOf(entry: LimitEntry, actions: readonly string[]): string {
+/** Patterns are not expanded, so a new action under `payments.*` joins the buckets that are there. */
+function signatureOf(entry: LimitEntry): string {
   const outline = (source?: string | number | boolean) =>
     source === undefined ? null : outlineOf(parseTree(`${source}`));
   return digestOf({
     id: entry.id,
-    actions,
+    actions: entry.actions.toSorted(),
     agents: entry.agents?.toSorted() ?? null,
     groups: entry.groups?.toSorted() ?? null,
     when: outline(entry.when),
@@ -80,7 +81,7 @@ export function compilePolicies(
     const windowMs = durationMsOrNull(entry.window);
     return {
       ...common,
-      signature: signatureOf(entry, actions),
+      signature: signatureOf(entry),
       actions,
       per,
       sum,

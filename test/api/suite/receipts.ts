@@ -32,12 +32,15 @@ export function receipts(it) {
     await it.other.run('things.plain', { ...params, note: 'again' });
     await it.bot.run('things.plain', { ...params, amount: 2 });
 
-    const { data } = Trail.parse((await it.bot.get(`/v1/receipts/${id}/events`)).body);
+    const { data } = Trail.parse((await it.boss.get(`/v1/receipts/${id}/events`)).body);
     const attempt = ['attempt_started', 'attempt_finished'];
     expect(data.map(({ type }) => type)).toEqual(['admitted', ...attempt, ...attempt, 'replayed', 'conflict']);
     expect(data[2]).toMatchObject({ data: { outcome: 'uncertain' }, content: { response: { body: { oops: true } } } });
     expect(data[5]).toMatchObject({ actor: 'other', data: { count: 1 }, content: { ignored: ['/params/note'] } });
     expect(data[6].content.diff).toEqual([{ pointer: '/params/amount', recorded: 1, submitted: 2 }]);
+
+    const own = (await it.bot.get(`/v1/receipts/${id}/events`)).body.data;
+    expect([own[5].content, own[6].content]).toEqual([null, data[6].content]);
   });
 
   test('lists are newest first, filtered and paged', async () => {

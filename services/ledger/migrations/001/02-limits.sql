@@ -27,6 +27,8 @@ create index shares_due on intentd.shares (check_at) where check_at is not null;
 
 -- How far each limit has counted the intents that were admitted without it.
 create table intentd.limit_marks (
-  signature text primary key,
-  counted_through text collate "C" not null
+  signature text not null,
+  action text not null,
+  counted_through text collate "C" not null,
+  primary key (signature, action)
 );
