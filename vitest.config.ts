@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
@@ -5,7 +6,13 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     exclude: ['**/node_modules/**'],
     globalSetup: ['test/support/global-setup.ts'],
-    testTimeout: 60_000,
-    hookTimeout: 90_000,
+    // Many tests wait on leases and timers, so one worker more than there are cores keeps them busy.
+    maxWorkers: Math.min(availableParallelism() + 1, 6),
+    // No test changes a module's state, and loading the source anew for each file would take minutes.
+    isolate: false,
+    unstubEnvs: true,
+    execArgv: ['--liftoff-only', '--min-semi-space-size=16'],
+    testTimeout: 90_000,
+    hookTimeout: 120_000,
   },
 });

@@ -5,7 +5,7 @@ import { ToolNode } from '@langchain/langgraph/prebuilt';
 import { Agent, tool as agentsTool, Runner, setTracingDisabled, Usage } from '@openai/agents';
 import { tool as aiTool, generateText, jsonSchema, stepCountIs } from 'ai';
 import { MockLanguageModelV3 } from 'ai/test';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { intentdTools as aiTools } from '../../services/client/ai.ts';
 import { intentdTools as langgraphTools } from '../../services/client/langgraph.ts';
 import { intentdTools as agentsTools } from '../../services/client/openai-agents.ts';
@@ -14,7 +14,7 @@ import { connectors, effectsOn, thing, workspaceOf } from '../support/things.ts'
 
 setTracingDisabled(true);
 for (const name of ['LANGSMITH_TRACING', 'LANGSMITH_TRACING_V2', 'LANGCHAIN_TRACING', 'LANGCHAIN_TRACING_V2']) {
-  vi.stubEnv(name, 'false');
+  process.env[name] = 'false';
 }
 
 // The provider takes no idempotency key, so that only intentd stands between a retry and a second charge.

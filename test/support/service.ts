@@ -5,6 +5,9 @@ import { until } from './until.ts';
 
 export const cliPath = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
+/** Most of the suite's time goes into starting processes, which are gone before optimized code could pay for itself. */
+export const shortLived = ['--no-opt', '--liftoff-only', '--min-semi-space-size=16', '--single-threaded-gc'];
+
 const running = new Set<number>();
 process.once('exit', () => {
   for (const pid of running) process.kill(pid, 'SIGKILL');
@@ -18,9 +21,12 @@ export function cleanEnv(env = {}) {
   return Object.fromEntries([...inherited, ...Object.entries(env)].filter(([, value]) => value !== undefined));
 }
 
+/** A process that reaches only loopback need not spend its start on the machine's extra certificates. */
+const localEnv = (env) => cleanEnv({ NODE_EXTRA_CA_CERTS: undefined, ...env });
+
 /** Runs a command of the built CLI to its end. */
 export async function runCli(args, { env = {}, cwd = undefined, input = '' } = {}) {
-  const child = spawn(process.execPath, [cliPath, ...args], { env: cleanEnv(env), cwd });
+  const child = spawn(process.execPath, [...shortLived, cliPath, ...args], { env: localEnv(env), cwd });
   const result = { code: null, stdout: '', stderr: '' };
   child.stdout.on('data', (chunk) => (result.stdout += chunk));
   child.stderr.on('data', (chunk) => (result.stderr += chunk));
@@ -67,10 +73,13 @@ export async function startService({
   dir,
   env = {},
   role = 'all',
+  flags = shortLived,
   command = ['serve', '--role', role],
   onOutput = (_chunk) => {},
 }) {
-  const child = spawn(process.execPath, [cliPath, ...command, '--dir', dir], { env: cleanEnv({ PORT: '0', ...env }) });
+  const child = spawn(process.execPath, [...flags, cliPath, ...command, '--dir', dir], {
+    env: localEnv({ PORT: '0', ...env }),
+  });
   let output = '';
   const keep = (chunk) => {
     onOutput(chunk);

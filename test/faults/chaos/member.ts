@@ -21,7 +21,8 @@ export class Member {
 
   /** A process that loses the database as it starts may exit, and is started again. */
   async start(): Promise<void> {
-    const start = () => startService({ ...this.options, onOutput: this.search.reader(`the log of ${this.name}`) });
+    const start = () =>
+      startService({ ...this.options, flags: [], onOutput: this.search.reader(`the log of ${this.name}`) });
     const service = await until(start, { timeoutMs: 120_000, what: `${this.name} to start` });
     this.service = service;
     this.isEnding = false;

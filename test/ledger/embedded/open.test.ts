@@ -10,6 +10,7 @@ import { lockFolder } from '../../../services/ledger/embedded/lock.ts';
 import { openEmbedded } from '../../../services/ledger/embedded/open.ts';
 import { upkeep } from '../../../services/ledger/embedded/upkeep.ts';
 import { recordingLog } from '../../support/recording-log.ts';
+import { shortLived } from '../../support/service.ts';
 import { until } from '../../support/until.ts';
 
 const root = fs.mkdtempSync(join(tmpdir(), 'intentd-embedded-'));
@@ -19,7 +20,7 @@ afterAll(() => fs.rmSync(root, { recursive: true }));
 
 function startWriter() {
   const script = fileURLToPath(new URL('writer.mjs', import.meta.url));
-  const child = spawn(process.execPath, [script, dataDir], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn(process.execPath, [...shortLived, script, dataDir], { stdio: ['ignore', 'pipe', 'inherit'] });
   const closed = once(child, 'close');
   let output = '';
   child.stdout.on('data', (chunk) => (output += chunk));
