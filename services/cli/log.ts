@@ -7,9 +7,29 @@ import type { Ledger } from '../ledger/ledger.ts';
 /** If nothing reads the log, lines are dropped past this, and the service goes on. */
 const bufferedBytesMax = 16 * 1024 * 1024;
 
+/** A write for each line would wake a thread for each intent. */
+const gatherMs = 20;
+
+function gatheringDestination(): { write(line: string): void } {
+  let gathered = '';
+  function flush(): void {
+    if (gathered) destination.write(gathered);
+    gathered = '';
+  }
+  // Before pino's own listener, which writes out what it has been handed.
+  process.prependListener('exit', flush);
+  const destination = pino.destination({ sync: false, maxLength: bufferedBytesMax });
+  return {
+    write(line) {
+      if (!gathered) setTimeout(flush, gatherMs).unref();
+      gathered += line;
+    },
+  };
+}
+
 /** JSON lines on standard output. */
 export function createLog(level: string): Log {
-  const destination = pino.destination({ sync: false, maxLength: bufferedBytesMax });
+  const destination = gatheringDestination();
   const formatters = { level: (label: string) => ({ level: label }) };
   return pino({ level, formatters, base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime }, destination);
 }

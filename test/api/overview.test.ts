@@ -74,7 +74,10 @@ describe.each(modes.filter(({ mode, available }) => available && mode !== 'postg
     expect((await service.as('boss').get('/v1/overview?range=1y')).body.code).toBe('malformed_request');
   });
 
-  test.skipIf(mode === 'embedded')('a stop writes the last counts, and what is spent or old is left out', async () => {
+  // The rest reaches into the ledger, which the embedded database does not allow.
+  if (mode === 'embedded') return;
+
+  test('a stop writes the last counts, and what is spent or old is left out', async () => {
     const sql = postgres(stack.databaseUrl);
     onTestFinished(() => sql.end());
     await service.as('bot').run('things.tick', { id: 't', amount: 1 });

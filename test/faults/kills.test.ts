@@ -136,7 +136,7 @@ describe.skipIf(!hasPostgres || !hasRedis)('kill -9 at each gap', () => {
     const ledger = postgres(stack.databaseUrl, { max: 1 });
     await killExecutorAtItsGaps(executor, api.as('bot'));
     await killApiAtItsGaps(api, ledger);
-    bot = (await stack.start({ env: { BOOKS_URL: targetUrl } })).as('bot');
+    bot = (await stack.start({ env: { BOOKS_URL: targetLink.url } })).as('bot');
     restartedAt = Date.now();
     // What was accepted must run with no further word from its agent.
     const underWay = () => ledger`select from intentd.states where status in ('queued', 'running')`;
