@@ -75,14 +75,16 @@ export async function readJson(call: Call, whenEmpty?: Json): Promise<{ value: J
 
 /** Checks an envelope or a query against its shape, with errors that a model can correct itself from. */
 export function conform<Shape extends z.ZodObject>(shape: Shape, value: unknown, what = 'body'): z.infer<Shape> {
-  const parsed = shape.safeParse(value, {
+  // Options slow zod down, so only a refusal pays for its wording.
+  const quick = shape.safeParse(value);
+  if (quick.success) return quick.data;
+  const { error = quick.error } = shape.safeParse(value, {
     error: (issue) => (issue.input === undefined ? 'It is required.' : undefined),
   });
-  if (parsed.success) return parsed.data;
   if (!isJsonObject(value)) throw new Refusal(problem('malformed_request', `The ${what} must be a JSON object.`));
 
   const names = Object.keys(shape.shape);
-  const errors = parsed.error.issues
+  const errors = error.issues
     .flatMap((issue): FieldError[] => {
       if (issue.code !== 'unrecognized_keys') return [{ pointer: pointerTo(issue.path), detail: issue.message }];
       return issue.keys.slice(0, errorsMax).map((name) => {

@@ -12,6 +12,8 @@ import { fromMs, statement, transact } from './statement.ts';
 export const receiptChannel = 'intentd_receipts';
 /** A notification holds 8000 bytes. */
 const idsPerNotification = 200;
+/** Changes are numbered, since one batch can hold two for the same intent. */
+const serialsMax = 2 ** 31;
 
 /** The API's statement leaves out the attempts, so that its database role needs no right to write them. */
 const updateStates = (role: Role) => `
@@ -69,43 +71,48 @@ export type WriteChange = (change: Change, catalog: Catalog) => Promise<boolean>
 export function changeWriter(ledger: Ledger, role: Role): WriteChange {
   const { sql } = ledger;
   const text = updateStates(role);
+  let serial = 0;
 
-  const write = gather<{ change: Change; catalog: Catalog; row: string }, boolean>(async (jobs) => {
-    const order = sortBy(
-      jobs.map((job, n) => ({ id: job.item.change.before.intent.id, row: `{"n":${n},${job.item.row.slice(1)}` })),
-      'id',
-    );
-    const overturns = jobs.flatMap(({ item: { change, catalog } }) => {
-      const { before, after } = change;
-      if (before.state.overturned || !after.state.overturned) return [];
-      const { id, key, place, action } = after.intent;
-      return [
-        statement(sql, fenceFollowers, id, key, place),
-        countStatement(ledger, catalog, catalog.actions.get(action)?.limits ?? [], [after]),
-      ];
-    });
-    const rows = `[${order.map(({ row }) => row).join()}]`;
-    const [[result]] = await transact(
-      sql,
-      statement<{ written: number[] }>(sql, text, rows, ledger.origin),
-      ...overturns,
-    );
+  const write = gather<{ id: string; n: number; change: Change; catalog: Catalog; row: string }, boolean>(
+    async (jobs) => {
+      const order = sortBy(
+        jobs.map(({ item }) => item),
+        'id',
+      );
+      const overturns = jobs.flatMap(({ item: { change, catalog } }) => {
+        const { before, after } = change;
+        if (before.state.overturned || !after.state.overturned) return [];
+        const { id, key, place, action } = after.intent;
+        return [
+          statement(sql, fenceFollowers, id, key, place),
+          countStatement(ledger, catalog, catalog.actions.get(action)?.limits ?? [], [after]),
+        ];
+      });
+      const rows = `[${order.map(({ row }) => row).join()}]`;
+      const [[result]] = await transact(
+        sql,
+        statement<{ written: number[] }>(sql, text, rows, ledger.origin),
+        ...overturns,
+      );
 
-    const written = new Set(result?.written);
-    for (const [n, job] of jobs.entries()) {
-      job.resolve(written.has(n));
-      if (written.has(n)) ledger.news.emit('change', job.item.change);
-    }
-  });
+      const written = new Set(result?.written);
+      for (const job of jobs) {
+        job.resolve(written.has(job.item.n));
+        if (written.has(job.item.n)) ledger.news.emit('change', job.item.change);
+      }
+    },
+  );
 
   return (change, catalog) => {
-    const row = JSON.stringify(toRow(change, catalog));
-    return write({ change, catalog, row }, row.length);
+    const n = serial;
+    serial = (serial + 1) % serialsMax;
+    const row = JSON.stringify(toRow(n, change, catalog));
+    return write({ id: change.before.intent.id, n, change, catalog, row }, row.length);
   };
 }
 
 /** What is undefined here is left out, and arrives as null. */
-function toRow({ before, after, events, at }: Change, catalog: Catalog) {
+function toRow(n: number, { before, after, events, at }: Change, catalog: Catalog) {
   const { id, tenant, agent, action, connector } = after.intent;
   const { state } = after;
   const { open } = state.progress;
@@ -113,6 +120,7 @@ function toRow({ before, after, events, at }: Change, catalog: Catalog) {
   const moved = state.status !== before.state.status;
   const notices = noticesFor(catalog, before.state, state);
   return {
+    n,
     id,
     version: before.state.version,
     status: state.status,
