@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { causeOf, type Log } from '../contract/log.ts';
 import type { Service } from './service.ts';
 
@@ -6,6 +7,8 @@ const closingMsMax = 5000;
 
 /** Runs a service until SIGTERM or SIGINT, then drains and exits 0. SIGHUP reloads the workspace. */
 export async function runUntilStopped(start: () => Promise<Service>, drainMs: number, log: Log): Promise<never> {
+  // On a machine with much memory, V8 would let garbage grow to three times what is in use before collecting it.
+  setFlagsFromString('--heap-growing-percent=50');
   let service: Service | undefined;
   process.on('SIGHUP', () => service?.reloadNow());
   // A stray rejection in a connector's library or a user's module must not take the attempts in flight with it.
