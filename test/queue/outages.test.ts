@@ -152,7 +152,7 @@ describe.skipIf(!hasPostgres).concurrent('on Postgres', () => {
   });
 });
 
-describe.skipIf(!hasPostgres || !hasRedis).concurrent.for(['Redis', 'Postgres'])('with %s gone silent', (backend) => {
+describe.skipIf(!hasPostgres || !hasRedis).concurrent.each(['Redis', 'Postgres'])('with %s gone silent', (backend) => {
   const proxied = async (context) =>
     started(
       context,
