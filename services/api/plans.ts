@@ -10,6 +10,7 @@ import { recordPlan } from '../ledger/plans/record.ts';
 import { readRecords } from '../ledger/records.ts';
 import { conform } from './body.ts';
 import type { Api, Caller } from './context.ts';
+import { checkCursor } from './paging.ts';
 import { Refusal } from './reply.ts';
 
 /** A page of long plans ends early. */
@@ -44,10 +45,7 @@ export function getPlan(api: Api, caller: Caller, id: string, waitSeconds: numbe
 }
 
 export async function listPlans(api: Api, caller: Caller, filter: PlanFilter): Promise<PlanList> {
-  if (filter.cursor !== undefined && !isId('plan', filter.cursor)) {
-    const errors = [{ pointer: '/cursor', detail: 'It must be the next_cursor of an earlier page.' }];
-    throw new Refusal(problem('malformed_request', 'cursor must be the next_cursor of an earlier page.', { errors }));
-  }
+  checkCursor('plan', filter.cursor);
   const { id, role, tenant } = caller.principal;
   const page = await listPlanRecords(api.ledger, filter, { tenant, agent: role === 'agent' ? id : null });
   let receipts = 0;

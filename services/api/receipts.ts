@@ -6,6 +6,7 @@ import { maySee } from '../kernel/visibility.ts';
 import { isId } from '../ledger/ids.ts';
 import { listRecords } from '../ledger/list.ts';
 import type { Api, Caller } from './context.ts';
+import { checkCursor } from './paging.ts';
 import { Refusal } from './reply.ts';
 
 // Reading receipts, for REST and MCP alike.
@@ -27,10 +28,7 @@ export async function listReceipts(
   { principal, catalog }: Caller,
   filter: ReceiptFilter,
 ): Promise<ReceiptPage> {
-  if (filter.cursor !== undefined && !isId('rcpt', filter.cursor)) {
-    const errors = [{ pointer: '/cursor', detail: 'It must be the next_cursor of an earlier page.' }];
-    throw new Refusal(problem('malformed_request', 'cursor must be the next_cursor of an earlier page.', { errors }));
-  }
+  checkCursor('rcpt', filter.cursor);
   const isAgent = principal.role === 'agent';
   if (isAgent && (filter.agent ?? principal.id) !== principal.id) return { data: [], next_cursor: null };
 

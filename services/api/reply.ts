@@ -11,6 +11,13 @@ export function json(body: unknown, status = 200, headers: Record<string, string
   return new Response(JSON.stringify(body), { status, headers });
 }
 
+/** The answer to a POST that recorded or replayed a receipt or a plan, which can be read under `path`. */
+export function submitted(path: string, body: { id: string; final: boolean; replayed: boolean }): Response {
+  const headers: Record<string, string> = { location: `${path}/${body.id}` };
+  if (body.replayed) headers['idempotent-replayed'] = 'true';
+  return json(body, body.final ? 200 : 202, headers);
+}
+
 export function refuse(problem: Problem): Response {
   const headers: Record<string, string> = { 'content-type': 'application/problem+json' };
   if (problem.retry_after !== undefined) headers['retry-after'] = String(problem.retry_after);

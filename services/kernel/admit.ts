@@ -3,6 +3,7 @@ import { type FieldError, type Problem, problem } from '../contract/problem.ts';
 import type { Action, Needs, Scope } from './catalog.ts';
 import { consult, type History, hasSucceeded, type Opening, triesResumeAt } from './history.ts';
 import { aboutOf, refOf } from './identity.ts';
+import { statusAtAdmission } from './lifecycle.ts';
 import type { Ask, Usage } from './limits.ts';
 import { type Judgement, judge } from './policy.ts';
 import { toReceipt } from './receipt.ts';
@@ -170,7 +171,7 @@ function newRecord(
   const { action, agent } = submission;
   const { now } = made;
   const expiresAt = Math.min(now + action.expiresAfterMs, submission.expiresAt ?? Number.POSITIVE_INFINITY);
-  const status = ({ allow: 'queued', review: 'held', deny: 'denied' } as const)[decision.effect];
+  const status = statusAtAdmission[decision.effect];
   return {
     intent: {
       id: made.id,

@@ -18,9 +18,12 @@ const moves: Record<Status, readonly Status[]> = {
   expired: ['succeeded'],
 };
 
+export const statusAtAdmission = { allow: 'queued', review: 'held', deny: 'denied' } as const;
+
 export const isUnsent = (status: Status): boolean => status === 'held' || status === 'queued';
 
-export const isUnderWay = (status: Status): boolean => status === 'queued' || status === 'running';
+export const isUnderWay = (status: Status): status is 'queued' | 'running' =>
+  status === 'queued' || status === 'running';
 
 export const isFinal = (status: Status): boolean => !isUnderWay(status) && status !== 'held' && status !== 'unknown';
 

@@ -1,4 +1,5 @@
 import { type Overview, type OverviewRange, Tally } from '../contract/overview.ts';
+import { isUnderWay } from '../kernel/lifecycle.ts';
 import { isoTime } from '../kernel/receipt.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import { every } from './every.ts';
@@ -67,7 +68,7 @@ export function keepTallies(ledger: Ledger): { close(): Promise<void> } {
   }
 
   function countStatus({ intent, state: { status } }: IntentRecord): void {
-    if (status !== 'queued' && status !== 'running') count(intent.tenant, status);
+    if (!isUnderWay(status)) count(intent.tenant, status);
   }
 
   news.on('admission', (admission, { agent }) => {

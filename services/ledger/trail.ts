@@ -1,5 +1,6 @@
 import type { JsonObject } from '../contract/json.ts';
 import type { TrailEvent } from '../contract/receipt.ts';
+import { statusAtAdmission } from '../kernel/lifecycle.ts';
 import { isoTime } from '../kernel/receipt.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Ledger } from './ledger.ts';
@@ -21,7 +22,7 @@ type Entry = Omit<TrailEvent, 'at' | 'data'> & { at: number; data: JsonObject | 
 /** Oldest first. The admission is told from the intent's own row, and an attempt's start from its end. */
 export async function readTrail({ sql }: Ledger, { intent, state }: IntentRecord): Promise<TrailEvent[]> {
   const { effect, rules, policy } = intent.decision;
-  const status = ({ allow: 'queued', review: 'held', deny: 'denied' } as const)[effect];
+  const status = statusAtAdmission[effect];
   const entries: Entry[] = [
     {
       type: 'admitted',

@@ -4,7 +4,7 @@ import { actionsFor } from '../../kernel/visibility.ts';
 import { readJson } from '../body.ts';
 import type { Api, App } from '../context.ts';
 import { idempotencyKey, traceparent, waitSeconds } from '../headers.ts';
-import { json } from '../reply.ts';
+import { json, submitted } from '../reply.ts';
 import { anyone, guarded } from '../route.ts';
 import { submitIntent } from '../submit.ts';
 
@@ -19,10 +19,7 @@ export function intentRoutes(app: App, api: Api): void {
         idempotencyKey: idempotencyKey(call),
         traceparent: traceparent(call),
       });
-      if ('dry_run' in answer) return json(answer);
-      const headers: Record<string, string> = { location: `/v1/receipts/${answer.id}` };
-      if (answer.replayed) headers['idempotent-replayed'] = 'true';
-      return json(answer, answer.final ? 200 : 202, headers);
+      return 'dry_run' in answer ? json(answer) : submitted('/v1/receipts', answer);
     }),
   );
 

@@ -2,8 +2,9 @@ import { PlanFilter } from '../../contract/plan.ts';
 import { conform, readJson } from '../body.ts';
 import type { Api, App, Call } from '../context.ts';
 import { queryOf, traceparent, waitSeconds } from '../headers.ts';
+import { listQuery } from '../paging.ts';
 import { getPlan, listPlans, submitPlan } from '../plans.ts';
-import { json } from '../reply.ts';
+import { json, submitted } from '../reply.ts';
 import { anyone, guarded } from '../route.ts';
 import { idOf } from './receipts.ts';
 
@@ -16,9 +17,7 @@ export function planRoutes(app: App, api: Api): void {
         waitSeconds: waitSeconds(call),
         traceparent: traceparent(call),
       });
-      const headers: Record<string, string> = { location: `/v1/plans/${plan.id}` };
-      if (plan.replayed) headers['idempotent-replayed'] = 'true';
-      return json(plan, plan.final ? 200 : 202, headers);
+      return submitted('/v1/plans', plan);
     }),
   );
 
@@ -33,12 +32,4 @@ export function planRoutes(app: App, api: Api): void {
   );
 }
 
-function filterOf(call: Call): PlanFilter {
-  const { status, limit, ...rest } = queryOf(call, ['status']);
-  const filter = {
-    ...rest,
-    status: status?.split(','),
-    limit: limit !== undefined && /^\d+$/.test(limit) ? Number(limit) : limit,
-  };
-  return conform(PlanFilter, filter, 'query');
-}
+const filterOf = (call: Call): PlanFilter => conform(PlanFilter, listQuery(queryOf(call, ['status'])), 'query');

@@ -4,6 +4,7 @@ import { readTrail } from '../../ledger/trail.ts';
 import { conform } from '../body.ts';
 import type { Api, App, Call } from '../context.ts';
 import { queryOf, waitSeconds } from '../headers.ts';
+import { listQuery } from '../paging.ts';
 import { findRecord, getReceipt, listReceipts } from '../receipts.ts';
 import { json } from '../reply.ts';
 import { anyone, guarded } from '../route.ts';
@@ -33,13 +34,8 @@ export function receiptRoutes(app: App, api: Api): void {
   );
 }
 
-export function filterOf({ status, limit, since, ...rest }: Record<string, string>): ReceiptFilter {
-  const filter = {
-    ...rest,
-    status: status?.split(','),
-    limit: limit !== undefined && /^\d+$/.test(limit) ? Number(limit) : limit,
-    // An offset's "+" that was not escaped arrives as a space.
-    since: since?.replace(/ (\d\d:\d\d)$/, '+$1'),
-  };
-  return conform(ReceiptFilter, filter, 'query');
+export function filterOf(query: Record<string, string>): ReceiptFilter {
+  // An offset's "+" that was not escaped arrives as a space.
+  const since = query.since?.replace(/ (\d\d:\d\d)$/, '+$1');
+  return conform(ReceiptFilter, { ...listQuery(query), since }, 'query');
 }
