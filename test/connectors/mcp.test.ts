@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { until } from '../support/until.ts';
 import { mcpOverHttp, mcpOverStdio } from './counterparts/mcp.ts';
@@ -117,6 +118,21 @@ describe('over stdio', () => {
     expect((await send()).outcome).toBe('uncertain');
     const response = await until(async () => (await send()).response);
     expect(response.body.structuredContent.pid).not.toBe(stopped);
+  });
+
+  test('a tool that is not listed after its call may still have run', async () => {
+    const { settings, effects } = mcpOverStdio();
+    const reply = await (await opened('mcp', settings)).send(ticket('withdraw'), callOf());
+    expect([reply.outcome, reply.detail, effects().length]).toEqual(['uncertain', 'JSON-RPC error -32602', 1]);
+  });
+
+  test('a call is not left in doubt by a child that is being closed over a huge reply', async () => {
+    const { settings, effects } = mcpOverStdio();
+    const connector = await opened('mcp', settings);
+    const huge = connector.send(ticket('linger'), callOf());
+    await until(() => existsSync(`${settings.args[1]}.ended`));
+    const replies = await Promise.all([huge, connector.send(ticket(), callOf())]);
+    expect([...replies.map(({ outcome }) => outcome), effects().length]).toEqual(['uncertain', 'succeeded', 2]);
   });
 
   test('a server that speaks only the 2026 protocol is reached too', async () => {

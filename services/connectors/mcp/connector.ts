@@ -14,6 +14,8 @@ import { OverHttp, OverStdio, Session } from './session.ts';
 /** The SDK's own timer is set past the deadline, so that only one clock decides. */
 const timerMarginMs = 1000;
 
+const missingToolWords = /\b(unknown|no such) tool\b|\b(tool( \S+)?|method) (not found|disabled)/i;
+
 type ToolCall = { name: string; arguments: JsonObject };
 
 export function open(spec: ConnectorSpec): Connector {
@@ -98,7 +100,10 @@ function resultOf({ content = [], structuredContent, isError }: JsonObject): Rep
   return { outcome: 'uncertain', detail: 'the tool reported an error', response: { status: 500, headers: {}, body } };
 }
 
-/** Servers give "invalid params" for a tool's own faulty result too, so only a missing tool proves that none ran. */
+/**
+ * Servers give "invalid params" for a tool's own faulty result too, so only a missing tool proves that none ran. The
+ * list alone does not show that: a tool may be hidden, be withdrawn once it has run, or be left out by the SDK.
+ */
 async function protocolErrorOf(
   { code, message }: ProtocolError,
   session: Session,
@@ -109,8 +114,9 @@ async function protocolErrorOf(
   const response = { status: 502, headers: {}, body: { error: { code, message } } };
   const listing = session.listTools(client, Math.max(1, remainingMs(deadline)));
   const tools = await byDeadline(listing, deadline).catch(() => late);
-  const isMissing = (code === -32601 || code === -32602) && tools instanceof Map && !tools.has(tool.name);
-  if (isMissing) return { outcome: 'failed', detail: 'the server has no such tool', response };
+  const isSaidMissing = (code === -32601 || code === -32602) && missingToolWords.test(message);
+  const isUnlisted = tools instanceof Map && !tools.has(tool.name);
+  if (isSaidMissing && isUnlisted) return { outcome: 'failed', detail: 'the server has no such tool', response };
   return { outcome: 'uncertain', detail: `JSON-RPC error ${code}`, response };
 }
 

@@ -88,8 +88,15 @@ export class Session {
       { name: 'intentd', version: '1' },
       { versionNegotiation: { mode }, inputRequired: { autoFulfill: false }, logger: {} },
     );
-    this.#transport = this.#newTransport();
-    await client.connect(this.#transport, { timeout: this.#timeoutMs });
+    const transport = this.#newTransport();
+    this.#transport = transport;
+    await client.connect(transport, { timeout: this.#timeoutMs });
+    // Over too large a reply the stdio transport closes itself, and says so only seconds later, when the child is gone.
+    const close = transport.close.bind(transport);
+    transport.close = () => {
+      this.retired = true;
+      return close();
+    };
     client.onclose = () => {
       this.retired = true;
     };

@@ -8,11 +8,22 @@ const text = (words) => ({ content: [{ type: 'text', text: words }] });
 export function toolServer(effectsFile, breakReply) {
   const server = new McpServer({ name: 'tickets', version: '1.0.0' });
   const inputSchema = z.object({ title: z.string(), ending: z.string().optional() });
-  server.registerTool('open_ticket', { inputSchema }, async ({ title, ending }, { mcpReq }) => {
+  const tool = server.registerTool('open_ticket', { inputSchema }, async ({ title, ending }, { mcpReq }) => {
     if (ending === 'refuse') return { ...text('Refused: the queue is closed.'), isError: true };
     appendFileSync(effectsFile, `${JSON.stringify({ title, ref: mcpReq._meta?.['intentd/ref'] })}\n`);
     if (ending === 'throw') throw new Error('The index is down.');
-    if (ending === 'huge') return text('x'.repeat(6e6));
+    if (ending === 'withdraw') {
+      tool.disable();
+      return { content: 'not a list' };
+    }
+    // As a server with connections of its own does, it outlives its input.
+    if (ending === 'linger') {
+      process.stdin.once('end', () => {
+        appendFileSync(`${effectsFile}.ended`, '');
+        setTimeout(() => {}, 500);
+      });
+    }
+    if (ending === 'huge' || ending === 'linger') return text('x'.repeat(6e6));
     if (ending === 'lost' || ending === 'broken') breakReply(ending);
     if (ending === 'lost' || ending === 'broken' || ending === 'hang') await new Promise(() => {});
     const structuredContent = { title, pid: process.pid, ...(ending === 'env' ? { env: { ...process.env } } : {}) };
