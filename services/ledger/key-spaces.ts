@@ -77,7 +77,8 @@ export async function adoptKeySpaces({ database, sql }: Ledger, catalog: Catalog
     const changed = unrecorded(rows);
     const errors: LoadError[] = [];
     for (const action of changed) {
-      const danger = (await dangerOf(session, action, rows)) ?? (await suspectedRename(session, action, rows, catalog));
+      const danger =
+        (await dangerOf(session, action, rows, catalog)) ?? (await suspectedRename(session, action, rows, catalog));
       if (danger) errors.push({ ...action.source, column: 1, message: danger });
     }
     return { rows, changed, errors };
@@ -100,13 +101,16 @@ export async function adoptKeySpaces({ database, sql }: Ledger, catalog: Catalog
 
 const again = 'so a retry of a recorded intent would take effect again';
 
-async function dangerOf(sql: Sql, action: Action, rows: KeySpaceRow[]): Promise<string | null> {
+async function dangerOf(sql: Sql, action: Action, rows: KeySpaceRow[], catalog: Catalog): Promise<string | null> {
   for (const row of rows.filter((row) => row.name === action.keySpace || namesIn(row).includes(action.name))) {
     if (row.rekeying) {
       return `A rekey of ${row.name} is under way. If it was stopped, run "intentd rekey" again to finish it.`;
     }
     if (row.name !== action.keySpace) {
-      if (!(await remembered(sql, row.name, [action.name], action))) continue;
+      // With no action left in it, nothing would guard the keys of those that are gone either.
+      const isKept = [...catalog.actions.values()].some(({ keySpace }) => keySpace === row.name);
+      const gone = isKept ? [] : namesIn(row).filter((name) => !catalog.actions.has(name));
+      if (!(await remembered(sql, row.name, [action.name, ...gone], action))) continue;
       return `${action.name} has left the key space ${row.name}, ${again}. Run "intentd rekey", or undo the edit.`;
     }
     if (row.digest !== digestOf(action) && (await remembered(sql, row.name, namesIn(row), action))) {

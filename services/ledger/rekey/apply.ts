@@ -80,7 +80,18 @@ export async function applyMoves(
   for (const action of catalog.actions.values()) {
     if (destinations.includes(action.keySpace)) await recordAction(sql, action);
   }
+  for (const { from, to, name } of plan.moves) {
+    if (name !== to.name && from.name !== to.keySpace) await moveGoneAction(sql, name, to.keySpace);
+  }
   for (const [old, name] of plan.renames) await followRename(sql, old, name);
+}
+
+/** So that later edits of that key space find its intents. */
+async function moveGoneAction(sql: postgres.TransactionSql, name: string, keySpace: string): Promise<void> {
+  await retireAction(sql, name);
+  await sql`
+    update intentd.key_spaces set retired = array_append(array_remove(retired, ${name}), ${name})
+    where name = ${keySpace}`;
 }
 
 /** What else knows an action by its name. */

@@ -40,10 +40,14 @@ export async function planRekey(sql: Sql, catalog: Catalog, wishes: Wishes): Pro
   checkWishes(wishes, rows, catalog);
 
   const actions = [...catalog.actions.values()];
+  /** An action that is gone follows one that is in its key space, or else one that leaves it now. */
+  const heirOf = (from: KeySpaceRow) =>
+    actions.find(({ keySpace }) => keySpace === from.name) ??
+    actions.find(({ name }) => namesIn(from).some((old) => (renames.get(old) ?? old) === name));
   const moves = rows.flatMap((from) =>
     namesIn(from).flatMap((action): Move[] => {
       const name = renames.get(action) ?? action;
-      const to = catalog.actions.get(name) ?? actions.find(({ keySpace }) => keySpace === from.name);
+      const to = catalog.actions.get(name) ?? heirOf(from);
       const stays = to?.keySpace === from.name && digestOf(to) === from.digest && name === action;
       return to && !stays ? [{ from, action, to, name }] : [];
     }),

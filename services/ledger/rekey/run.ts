@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type postgres from 'postgres';
 import type { Catalog } from '../../kernel/catalog.ts';
 import { digestOf, lockKeySpaces } from '../key-spaces.ts';
@@ -24,9 +25,6 @@ export interface Rekey {
 
 type Transact = <T>(work: (sql: postgres.TransactionSql) => Promise<T>) => Promise<T>;
 
-/** What `intentd.rekeys` names once the moves are made, and only admission is still to be let in again. */
-const applied = (plan: Plan): string => `applied ${plan.digest}`;
-
 /**
  * Computes the new keys while the service goes on, then holds off admission, catches up, and moves everything at once.
  * Stopped at any point, it can be run again, with this workspace or with the edit undone.
@@ -35,19 +33,13 @@ export async function rekey(ledger: Ledger, catalog: Catalog, options: RekeyOpti
   const { database } = ledger;
   if (options.dryRun) return database.withoutTimeouts((sql) => rehearse(sql, ledger.salt, catalog, options));
 
-  const result = await database.withoutTimeouts((sql) => move(sql, ledger.salt, catalog, options));
+  const run = randomUUID();
+  const result = await database.withoutTimeouts((sql) => move(sql, run, ledger.salt, catalog, options));
   const { outcome, plan } = result;
   if (outcome === 'nothing_to_do') return result;
   // A service that has refused the edit has counted its limits already, when no intent had the new name.
   if (plan.renames.size > 0 || plan.isInterrupted) await countThePast(ledger, catalog, catalog.limits, { anew: true });
-  await database.withoutTimeouts((sql) =>
-    asOwner(
-      sql,
-      outcome === 'done' ? applied(plan) : plan.digest,
-    )(async (transaction) => {
-      await transaction`update intentd.key_spaces set rekeying = false where rekeying`;
-    }),
-  );
+  await database.withoutTimeouts((sql) => asOwner(sql, run)(letAdmissionIn));
   return result;
 }
 
@@ -60,11 +52,17 @@ function rehearse(sql: postgres.Sql, salt: string, catalog: Catalog, options: Re
   });
 }
 
-async function move(sql: postgres.Sql, salt: string, catalog: Catalog, options: RekeyOptions): Promise<Rekey> {
+async function move(
+  sql: postgres.Sql,
+  run: string,
+  salt: string,
+  catalog: Catalog,
+  options: RekeyOptions,
+): Promise<Rekey> {
   const plan = await planRekey(sql, catalog, options);
   const isNeeded = plan.moves.length > 0 || plan.retires.length > 0 || plan.isInterrupted;
-  await takeOver(sql, plan);
-  const transact = asOwner(sql, plan.digest);
+  await takeOver(sql, run, plan);
+  const transact = asOwner(sql, run);
   const catchUp = () => stage(transact, plan, 'intentd.rekey_moves', salt, options);
   const isRefused = ({ at_risk }: Survey) => at_risk.count > 0 && !options.acceptRisk;
 
@@ -78,25 +76,24 @@ async function move(sql: postgres.Sql, salt: string, catalog: Catalog, options: 
   await transact(async (transaction) => {
     await applyMoves(transaction, plan, catalog, (moved) => options.onProgress('moved', moved, found.intents));
     await transaction`delete from intentd.rekey_moves`;
-    await transaction`update intentd.rekeys set plan = ${applied(plan)}`;
   });
   return { outcome: 'done', plan, survey: found };
 }
 
-/** What an earlier run of the same plan has staged is kept. */
-async function takeOver(sql: postgres.Sql, { digest }: Plan): Promise<void> {
+/** Stops every earlier run, even of the same plan: it might let admission in while this one relies on the hold. */
+async function takeOver(sql: postgres.Sql, run: string, { digest }: Plan): Promise<void> {
   await sql.begin('isolation level read committed', async (transaction) => {
-    const replaced = await transaction`
-      insert into intentd.rekeys as r (plan) values (${digest})
-      on conflict (one) do update set plan = excluded.plan where r.plan <> excluded.plan returning plan`;
-    if (replaced.length > 0) await transaction`delete from intentd.rekey_moves`;
+    await transaction`
+      insert into intentd.rekeys (run, plan) values (${run}, ${digest}) on conflict (one) do update set run = excluded.run`;
+    const replaced = await transaction`update intentd.rekeys set plan = ${digest} where plan <> ${digest}`;
+    if (replaced.count > 0) await transaction`delete from intentd.rekey_moves`;
   });
 }
 
-function asOwner(sql: postgres.Sql, name: string): Transact {
+function asOwner(sql: postgres.Sql, run: string): Transact {
   return <T>(work: (sql: postgres.TransactionSql) => Promise<T>) =>
     sql.begin('isolation level read committed', async (transaction) => {
-      const owned = await transaction`select from intentd.rekeys where plan = ${name} for update`;
+      const owned = await transaction`select from intentd.rekeys where run = ${run} for update`;
       if (owned.length === 0)
         throw new RekeyRefused('Another rekey has taken over. Let it finish, then run this again.');
       return work(transaction);
@@ -132,4 +129,8 @@ async function holdOffAdmission(sql: postgres.TransactionSql, plan: Plan, catalo
   await sql`
     update intentd.key_spaces set rekeying = true, generation = generation + 1
     where name in (select json_array_elements_text(${JSON.stringify(plan.keySpaces)}::text::json))`;
+}
+
+async function letAdmissionIn(sql: postgres.TransactionSql): Promise<void> {
+  await sql`update intentd.key_spaces set rekeying = false where rekeying`;
 }

@@ -1,6 +1,8 @@
 -- The rekey that may write. Each of its transactions checks that it still is the one.
 create table intentd.rekeys (
   one boolean primary key default true check (one),
+  run text not null,
+  -- The digest of its plan. A run that takes over with the same plan keeps what is staged.
   plan text not null
 );
 
