@@ -4,6 +4,7 @@ import { canonical } from './digest.ts';
 import { aboutOf, fingerprintOf, intentKey } from './identity.ts';
 import { memberOf, valueAt, without } from './paths.ts';
 import type { Intent } from './record.ts';
+import { type JsonType, typeOf } from './repair.ts';
 
 export type Recorded = Pick<Intent, 'params' | 'flow' | 'tenant' | 'agent'>;
 
@@ -77,10 +78,17 @@ function fieldsOf(definition: JsonObject): Map<string, JsonObject> {
   return found;
 }
 
-/** What is ignored in a value. Any way of settling its letter case is as good as another. */
+/** What each step ignores in a value. */
+const foldsByStep: Record<string, string[]> = {
+  trim: ['outer spaces'],
+  sort: ['order'],
+  lowercase: ['letter case'],
+  uppercase: ['letter case', 'spelling (such as ß or ss)'],
+};
+
 function foldsOf({ normalize, enum_case }: JsonObject): string[] {
-  const steps = [...(Array.isArray(normalize) ? normalize.map(String) : []), ...(enum_case ? ['case'] : [])];
-  return steps.map((step) => (step.endsWith('case') ? 'letter case' : step === 'trim' ? 'outer spaces' : 'order'));
+  const steps = [...(Array.isArray(normalize) ? normalize.map(String) : []), ...(enum_case ? ['lowercase'] : [])];
+  return steps.flatMap((step) => foldsByStep[step] ?? step);
 }
 
 const defaultsOf = (field: JsonObject): Json[] => [
@@ -88,31 +96,76 @@ const defaultsOf = (field: JsonObject): Json[] => [
   ...(Array.isArray(field.inherited_defaults) ? field.inherited_defaults : []),
 ];
 
+function takes({ type: declared }: JsonObject, type: JsonType): boolean {
+  const types = String(declared).split('|');
+  return types.includes('any') || types.includes(type) || (type === 'integer' && types.includes('number'));
+}
+
+/** The type of the slip that a recorded value may have been repaired from. */
+function slipBehind(value: Json | undefined): JsonType | null {
+  if (value === undefined) return 'null';
+  if (typeof value === 'string') return /^-?\d+$/.test(value) ? 'integer' : null;
+  return value === null ? null : 'string';
+}
+
+/** Whether a retry with that slip would now be taken as it is, and so differ from the record. */
+function keepsSlip(was: JsonObject, now: JsonObject, value: Json | undefined): boolean {
+  const slip = slipBehind(value);
+  if (slip === null || takes(was, slip) || !takes(now, slip)) return false;
+  // Integers and strings are repaired both ways, so the record follows a field that goes from one to the other.
+  const type = value === undefined ? 'null' : typeOf(value);
+  return !(slip === 'integer' || type === 'integer') || takes(now, type);
+}
+
+/** All that a path of a key definition stands for. A member that is left out is undefined. */
+function valuesAt(value: Json | undefined, [step, ...deeper]: string[]): (Json | undefined)[] {
+  if (step === undefined) return [value];
+  if (typeof value !== 'object' || value === null) return [];
+  const members = step === anyMember ? Object.values(value) : [memberOf(value, step)];
+  return members.flatMap((member) => valuesAt(member, deeper));
+}
+
 /**
- * Params are recorded after `normalize` and defaults. Where those are dropped or changed, the record no longer tells
- * what a retry of the same request would come to.
+ * Params are recorded after repairs, `normalize` and defaults. Where those are dropped or changed, the record no longer
+ * tells what a retry of the same request would come to.
  */
 function lossesBetween(before: ReadonlyMap<string, JsonObject>, after: ReadonlyMap<string, JsonObject>) {
   const losses: { risk: string; touches(params: JsonObject): boolean }[] = [];
-  for (const [path, was] of before) {
+  function lose(
+    path: string,
+    risk: string,
+    isTouched = (value: Json | undefined): boolean => value !== undefined,
+  ): void {
+    losses.push({ risk, touches: (params) => valuesAt(params, path.split('.')).some((value) => isTouched(value)) });
+  }
+  const reshaped = (path: string) => `What is ignored or filled in within "${path}" may have changed.`;
+  const kept = [...before].flatMap(([path, was]) => {
     const now = after.get(path);
-    if (!now) continue;
-    const steps = path.split('.');
-    const isInList = steps.includes(anyMember);
-    const holder = steps.slice(0, isInList ? steps.indexOf(anyMember) : undefined).join('.');
-    const isPresent = (params: JsonObject) => holder === '' || valueAt(params, holder) !== undefined;
+    return now ? [{ path, was, now }] : [];
+  });
 
+  for (const { path, was, now } of kept) {
     const fold = foldsOf(was).find((each) => !foldsOf(now).includes(each));
     if (fold) {
-      const risk = `The key no longer ignores the ${fold} of "${path}", and how the agent wrote it is not recorded.`;
-      losses.push({ risk, touches: isPresent });
+      lose(path, `The key no longer ignores the ${fold} of "${path}", and how the agent wrote it is not recorded.`);
     }
     const defaults = defaultsOf(was).map(canonical);
     if (defaults.length > 0 && canonical(defaultsOf(was)) !== canonical(defaultsOf(now))) {
       const risk = `It may have left "${path}" to its default, which has changed.`;
-      const hasDefault = (value: Json | undefined) => value === undefined || defaults.includes(canonical(value));
-      losses.push({ risk, touches: (params) => (isInList ? isPresent(params) : hasDefault(valueAt(params, path))) });
+      lose(path, risk, (value) => value === undefined || defaults.includes(canonical(value)));
     }
+    if (was.same_as === undefined && was.type !== now.type) {
+      const risk = `It may have sent "${path}" in a type that was repaired then, and is taken as it is now.`;
+      lose(path, risk, (value) => keepsSlip(was, now, value));
+    }
+    const isShaped = was.normalize !== undefined || defaults.length > 0;
+    if (isShaped && canonical(was.variants ?? null) !== canonical(now.variants ?? null)) lose(path, reshaped(path));
+  }
+
+  // A shared definition is described only at its first use, so any loss may be its own.
+  const isLossy = losses.length > 0;
+  for (const { path, was, now } of kept) {
+    if (was.same_as !== undefined && (isLossy || was.same_as !== now.same_as)) lose(path, reshaped(path));
   }
   return losses;
 }

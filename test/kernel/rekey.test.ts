@@ -10,6 +10,19 @@ const tags = (more = {}) => ({
   properties: { tags: { type: 'array', items: { type: 'string', ...more } } },
 });
 const id = (...normalize) => ({ properties: { id: { type: 'string', normalize } } });
+const idOf = (type) => ({ properties: { id: { type } } });
+const pair = (...steps) => ({
+  key: 'all',
+  properties: { pair: { type: 'array', prefixItems: steps.map((normalize) => ({ type: 'string', normalize })) } },
+});
+/** `to` and `cc` share one definition. */
+const shared = (more) => ({
+  key: 'all',
+  params: {
+    ...thing('a', { properties: { cc: { $ref: '#/$defs/group' }, to: { $ref: '#/$defs/group' } } }).params,
+    $defs: { group: { type: 'object', properties: tags(more).properties } },
+  },
+});
 const needsUnit = { key: 'all', params: { ...thing('a', unit()).params, required: ['id', 'amount', 'unit'] } };
 
 async function submit(edit, params) {
@@ -30,6 +43,9 @@ async function rekeyed(before, after, sent, retried = sent) {
 
 test.each([
   ['another way to settle letter case', id('lowercase'), id('uppercase'), {}],
+  ['a type that its value is repaired to', idOf('string'), idOf('integer'), { id: 42 }],
+  ['a wider type that it cannot have used', idOf('string'), idOf(['string', 'integer']), {}],
+  ['an edit beside a shared definition', shared(), { ...shared(), scope: 'agent' }, { to: { tags: ['A'] } }],
   ['a changed default that it did not use', unit({ default: 'kg' }), unit({ default: 'g' }), { unit: 'lb' }],
   ['a tighter constraint', unit(), unit({ maxLength: 1, normalize: ['trim'] }), { unit: 'lb' }],
   ['a field that the schema has dropped', unit(), { key: 'all' }, { unit: 'lb' }, {}],
@@ -47,4 +63,20 @@ test.each([
   [unit({ default: 'kg' }), unit({ default: 'g' }), {}, '"unit" to its default'],
 ])('an intent is at risk where its record cannot tell: %#', async (before, after, sent, reason) => {
   expect((await rekeyed(before, after, sent)).risk).toContain(reason);
+});
+
+test.each([
+  ['a number that is no longer read as a string', idOf('string'), idOf(['string', 'integer']), { id: 42 }],
+  ['a string that is no longer read as a number', idOf('integer'), idOf(['string', 'integer']), { id: '42' }],
+  ['a string that is no longer read as a boolean', idOf('boolean'), idOf('string'), { id: 'true' }],
+  ['the same in a list', tags(), tags({ type: ['string', 'number'] }), { tags: ['a', 7] }],
+  ['a null that is no longer left out', unit(), unit({ type: ['string', 'null'] }), { unit: null }],
+  ['a letter that capitals do not tell apart', id('uppercase'), id('lowercase'), { id: 'straße' }],
+  ['a step that one item has lost', pair(['trim'], ['trim']), pair(['trim'], ['lowercase']), { pair: ['a', 'b '] }],
+  ['a step that a shared definition has lost', shared({ normalize: ['trim'] }), shared(), { to: { tags: ['a '] } }],
+])('an intent whose retry gets another key is at risk: %s', async (_, before, after, sent) => {
+  const { identity, risk, retry } = await rekeyed(before, after, sent);
+  expect(retry.errors).toEqual([]);
+  expect(identity.key).not.toBe(retry.key);
+  expect(risk).not.toBeNull();
 });
