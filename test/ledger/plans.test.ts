@@ -66,6 +66,19 @@ describe.skipIf(!hasPostgres)('plans in the ledger', () => {
     expect(await writePlan(ledger, decide(admission))).toEqual({ due: true });
   });
 
+  test('a page of long plans ends at 1,000 steps, and the next goes on from there', async () => {
+    const submitter = { principal: catalog.principals.get('other'), catalog, traceparent: null };
+    const steps = Array.from({ length: 100 }, (_, n) => step(`s${n}`, `long-${n}`));
+    const ids = [];
+    for (let n = 0; n < 12; n++) ids.push((await recordPlan(ledger, { key: `long-${n}`, steps }, submitter)).plan.id);
+
+    const list = (cursor) => listPlanRecords(ledger, { limit: 100, cursor }, { tenant: 'default', agent: 'other' });
+    const first = await list(undefined);
+    const second = await list(first.nextCursor);
+    expect([first.plans.length, second.nextCursor]).toEqual([10, null]);
+    expect([...first.plans, ...second.plans].map(({ id }) => id)).toEqual(ids.sort().reverse());
+  });
+
   describe('among 20,000 receipts and plans', () => {
     beforeAll(() =>
       ledger.database.withoutTimeouts(async (sql) => {
