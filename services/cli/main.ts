@@ -59,8 +59,6 @@ registerResolve(program);
 registerErase(program);
 registerPause(program);
 registerResume(program);
-
-program.commandsGroup('Offline:');
 registerVerify(program);
 
 function addDirOption(command: Command): void {

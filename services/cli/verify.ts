@@ -1,22 +1,30 @@
 import { readFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import { createLocalJWKSet, errors, type JSONWebKeySet, jwtVerify } from 'jose';
+import { baseOf } from '../client/transport.ts';
 import { causeOf } from '../contract/log.ts';
 import { ProofClaims, proofType } from '../contract/proof.ts';
 import { contentDigest } from '../kernel/proof.ts';
 import { Fault } from './fault.ts';
 import { fields, print, printJson } from './output.ts';
+import { dataOf, serviceUrl, withClient } from './remote/connect.ts';
 import { readJsonArgument } from './remote/json-argument.ts';
 
+const keysTimeoutMs = 15_000;
+
 export interface VerifyOptions {
-  jwks: string;
+  jwks?: string;
   params?: string;
   result?: string;
   json?: boolean;
 }
 
 export async function verify(argument: string, options: VerifyOptions): Promise<void> {
-  const claims = await claimsIn(await readProof(argument), await readKeys(options.jwks));
+  const byId = /^rcpt_\w+$/.test(argument);
+  const jws = await (byId ? fetchProof(argument, options) : readProof(argument));
+  const source = options.jwks ?? keysUrl();
+  const claims = await claimsIn(jws, await (options.jwks === undefined ? fetchKeys(source) : readKeys(source)));
+  if (byId && claims.id !== argument) throw new Fault(`The service gave the proof of another receipt, ${claims.id}.`);
   const checked = (['params', 'result'] as const).filter((part) => options[part] !== undefined);
   for (const part of checked) {
     const digest = contentDigest(await readJsonArgument(options[part] as string, `--${part}`));
@@ -39,10 +47,34 @@ export async function verify(argument: string, options: VerifyOptions): Promise<
       ['tenant', claims.tenant],
       ['ended', claims.updated_at],
       ['signed', new Date(claims.iat * 1000).toISOString()],
+      ['keys', source],
       ['params', content('params')],
       ['result', content('result')],
     ]),
   );
+}
+
+function fetchProof(id: string, options: VerifyOptions): Promise<string> {
+  return withClient(async (client) => dataOf(await client.proof(id), options).jws);
+}
+
+function keysUrl(): string {
+  try {
+    return `${baseOf(serviceUrl())}/.well-known/jwks.json`;
+  } catch (error) {
+    throw new Fault(`${causeOf(error)} Check INTENTD_URL.`, 2);
+  }
+}
+
+/** Not through the client, which needs a token: the keys are public. */
+async function fetchKeys(url: string) {
+  try {
+    const reply = await fetch(url, { redirect: 'manual', signal: AbortSignal.timeout(keysTimeoutMs) });
+    if (!reply.ok) throw new Error(`status ${reply.status}`);
+    return createLocalJWKSet((await reply.json()) as JSONWebKeySet);
+  } catch (error) {
+    throw new Fault(`Cannot fetch the keys from ${url}: ${causeOf(error)}. Set INTENTD_URL, or give --jwks.`);
+  }
 }
 
 async function readProof(argument: string): Promise<string> {

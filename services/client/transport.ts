@@ -90,7 +90,7 @@ function rootCauseOf(error: unknown): string {
   return error.message || ('code' in error ? String(error.code) : error.name);
 }
 
-function baseOf(url: string | URL): string {
+export function baseOf(url: string | URL): string {
   const base = URL.canParse(String(url)) ? new URL(url) : null;
   if (!base || !/^https?:$/.test(base.protocol) || base.username || base.password || base.search) {
     throw new TypeError('The URL of intentd must look like http://127.0.0.1:8470, with no user or query.');

@@ -82,6 +82,23 @@ describe('intentd verify', () => {
     expect(await verify(respelt)).toMatchObject({ code: 1, stderr: expect.stringContaining('does not verify') });
   });
 
+  test('asks the service for the proof of a receipt id, and for keys that it is not given', async () => {
+    const env = { INTENTD_URL: service.url, INTENTD_TOKEN: 'bot-token' };
+    const byId = await runCli(['verify', receipt.id, '--params', JSON.stringify(params), '--json'], { env });
+    expect(byId.code).toBe(0);
+    expect(JSON.parse(byId.stdout)).toMatchObject({ claims: { id: receipt.id }, checked: ['params'] });
+
+    const tokenless = await runCli(['verify', jws], { env: { INTENTD_URL: `${service.url}/` } });
+    expect([tokenless.code, tokenless.stdout]).toEqual([0, expect.stringContaining(`${service.url}/.well-known`)]);
+
+    const pinned = await runCli(['verify', receipt.id, '--jwks', save('none', { keys: [] })], { env });
+    expect([pinned.code, pinned.stderr]).toEqual([1, expect.stringContaining('None of these keys')]);
+    const missing = await runCli(['verify', 'rcpt_0', '--json'], { env });
+    expect([missing.code, JSON.parse(missing.stdout).code]).toEqual([1, 'not_found']);
+    const astray = await runCli(['verify', jws], { env: { INTENTD_URL: `${service.url}/elsewhere` } });
+    expect([astray.code, astray.stderr]).toEqual([1, expect.stringContaining('Cannot fetch the keys')]);
+  });
+
   test('a proof signed after erasure binds no content, and one from before still does', async () => {
     const gone = { id: 'gone', amount: 1 };
     const { id } = (await service.as('bot').run('things.widget', gone)).body;

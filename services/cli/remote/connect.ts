@@ -11,22 +11,26 @@ export interface JsonOption {
   json?: boolean;
 }
 
+export function serviceUrl(): string {
+  return process.env.INTENTD_URL || urlDefault;
+}
+
 function connect(): Client {
   const token = process.env.INTENTD_TOKEN;
   if (!token) {
     throw new Fault('Set INTENTD_TOKEN. Under `intentd dev`, the tokens are the files in .intentd/tokens/.', 2);
   }
   try {
-    return createClient({ url: process.env.INTENTD_URL || urlDefault, token, retryForMs });
+    return createClient({ url: serviceUrl(), token, retryForMs });
   } catch (error) {
     throw new Fault(`${(error as Error).message} Check INTENTD_URL and INTENTD_TOKEN.`, 2);
   }
 }
 
 /** Runs a command against the service that INTENTD_URL and INTENTD_TOKEN name. */
-export async function withClient(act: (client: Client) => Promise<void>): Promise<void> {
+export async function withClient<T>(act: (client: Client) => Promise<T>): Promise<T> {
   try {
-    await act(connect());
+    return await act(connect());
   } catch (error) {
     throw error instanceof UnexpectedReply ? new Fault(error.message) : error;
   }
