@@ -31,6 +31,7 @@ const program = new Command('intentd')
   .description("A boundary between AI agents and the world: an agent's retries become one effect and one receipt.")
   .version(version)
   .showHelpAfterError('Add --help to see how it is used.')
+  .enablePositionalOptions()
   .exitOverride();
 
 program.commandsGroup('Run:');
@@ -62,7 +63,9 @@ registerResume(program);
 registerVerify(program);
 
 function addDirOption(command: Command): void {
-  if (command.commands.length === 0) command.option('--dir <workspace>', 'the workspace folder', '.');
+  command.option('--dir <workspace>', 'the workspace folder', '.');
+  // Handed down, so that it may stand before a subcommand too.
+  command.hook('preSubcommand', (parent, child) => void child.setOptionValue('dir', parent.getOptionValue('dir')));
   command.commands.forEach(addDirOption);
 }
 addDirOption(program);

@@ -62,3 +62,27 @@ test.each(['infra/intentd.yml', 'schemas/mine.yaml', 'policies/payments.yaml'])(
     expect(readFileSync(join(dir, file), 'utf8')).toBe('mine');
   },
 );
+
+test('init and editor list what they wrote with --json', async () => {
+  const dir = writeWorkspace({});
+  const made = await runCli(['init', '--dir', dir, '--json']);
+  expect(made.code).toBe(0);
+  const { written } = JSON.parse(made.stdout);
+  const files = readdirSync(dir, { recursive: true }).filter((name) => /\.(yaml|json)$/.test(name));
+  expect(written.toSorted()).toEqual(files.toSorted());
+  const schemas = JSON.parse((await runCli(['editor', '--dir', dir, '--json'])).stdout);
+  expect(schemas.written).toEqual(written.filter((name) => name.startsWith('infra/editor/')));
+});
+
+test('--dir may stand before the subcommand, and the last one counts', async () => {
+  const [dir, other] = [writeWorkspace({}), writeWorkspace({})];
+  expect((await runCli(['--dir', dir, 'init'], { cwd: other })).code).toBe(0);
+  expect((await runCli(['--dir', other, 'check', '--dir', dir])).code).toBe(0);
+
+  const paths = { '/orders': { post: { operationId: 'create' } } };
+  const api = { openapi: '3.0.0', info: { title: 'shop' }, servers: [{ url: 'http://127.0.0.1:1' }], paths };
+  const source = join(writeWorkspace({ 'api.json': JSON.stringify(api) }), 'api.json');
+  expect((await runCli(['--dir', other, 'import', '--dir', dir, 'openapi', source], { cwd: other })).code).toBe(0);
+  expect(readdirSync(join(dir, 'schemas/shop'))).toEqual(['create.yaml']);
+  expect(readdirSync(other)).toEqual([]);
+});

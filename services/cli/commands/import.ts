@@ -33,7 +33,7 @@ function summary({ connector: { name, added }, written, kept, reads_only, skippe
 }
 
 async function run(command: Command, read: (options: Options) => Promise<Provider>): Promise<void> {
-  const given = command.optsWithGlobals<Options>();
+  const given = command.opts<Options>();
   const options = { ...given, dir: resolve(given.dir) };
   const { writeImport } = await import('../import/write.ts');
   const report = await writeImport(await read(options), options);
