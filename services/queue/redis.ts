@@ -26,8 +26,14 @@ export class RedisOpenError extends Error {
 
 export function checkRedisUrl(url: string): void {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
-  if (parsed && /^rediss?:$/.test(parsed.protocol) && parsed.hostname && /^(\/\d*)?$/.test(parsed.pathname)) return;
-  throw new RedisOpenError('REDIS_URL must look like redis://user:password@host:6379/0, or rediss:// for TLS');
+  if (!parsed || !/^rediss?:$/.test(parsed.protocol) || !parsed.hostname || !/^(\/\d*)?$/.test(parsed.pathname)) {
+    throw new RedisOpenError('REDIS_URL must look like redis://user:password@host:6379/0, or rediss:// for TLS');
+  }
+  try {
+    decodeURIComponent(`${parsed.username}:${parsed.password}`);
+  } catch {
+    throw new RedisOpenError('REDIS_URL has a stray % in its user or password. Write that character as %25');
+  }
 }
 
 function connect(url: string, onFault: (error: Error) => void): Link {
