@@ -13,9 +13,6 @@ import type { Api, Caller } from './context.ts';
 import { checkCursor } from './paging.ts';
 import { Refusal } from './reply.ts';
 
-/** A page of long plans ends early. */
-const pageReceiptsMax = 1000;
-
 export async function submitPlan(
   api: Api,
   caller: Caller,
@@ -48,15 +45,9 @@ export async function listPlans(api: Api, caller: Caller, filter: PlanFilter): P
   checkCursor('plan', filter.cursor);
   const { id, role, tenant } = caller.principal;
   const page = await listPlanRecords(api.ledger, filter, { tenant, agent: role === 'agent' ? id : null });
-  let receipts = 0;
-  const shown = page.plans.filter((plan) => {
-    receipts += receiptIdsOf(plan).length;
-    return receipts <= pageReceiptsMax;
-  });
-  const plans = await show(api, caller, shown);
-  const next_cursor = shown.length < page.plans.length ? (plans.at(-1)?.id ?? null) : page.nextCursor;
+  const plans = await show(api, caller, page.plans);
   // One may have moved on between the reads.
-  return { data: plans.filter(({ status }) => filter.status?.includes(status) ?? true), next_cursor };
+  return { data: plans.filter(({ status }) => filter.status?.includes(status) ?? true), next_cursor: page.nextCursor };
 }
 
 async function show({ ledger }: Api, caller: Caller, plans: PlanRecord[]): Promise<Plan[]> {
