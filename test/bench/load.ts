@@ -3,14 +3,14 @@ import { connect } from 'node:net';
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
+const buffer = Buffer.alloc(64 * 1024);
+
 /** One keep-alive connection on a bare socket: the load shares the cores with what it measures, so it must be cheap. */
 async function open(port) {
-  const socket = connect({ port, host: '127.0.0.1', noDelay: true }).setEncoding('latin1');
-  await once(socket, 'connect');
   let text = '';
   let pending;
-  socket.on('data', (chunk) => {
-    text += chunk;
+  function callback(bytes) {
+    text += buffer.toString('latin1', 0, bytes);
     const bodyAt = text.indexOf('\r\n\r\n') + 4;
     if (bodyAt < 4) return;
     const length = /content-length: (\d+)/i.exec(text)?.[1];
@@ -18,7 +18,9 @@ async function open(port) {
     const reply = text;
     text = '';
     pending.resolve(reply);
-  });
+  }
+  const socket = connect({ port, host: '127.0.0.1', noDelay: true, onread: { buffer, callback } });
+  await once(socket, 'connect');
   socket.on('error', () => {}).on('close', () => pending?.reject(new Error('The server closed a connection.')));
   const send = (request) =>
     new Promise((resolve, reject) => {

@@ -1,13 +1,16 @@
-import { createServer } from 'node:http';
+import { createServer } from 'node:net';
 
-// The least that a provider can be. It counts calls, and the orders among them that it has seen before.
+// The least that a provider can be, on bare sockets, since it shares the cores with what is measured. It counts calls,
+// and the orders among them that it has seen before.
 let orders = new Set();
 let calls = 0;
 let held = null;
 
-const reply = (response, status, body) => {
+const fixedHeaders = 'content-type: application/json\r\nkeep-alive: timeout=600';
+
+const reply = (socket, status, body) => {
   const text = JSON.stringify(body);
-  response.writeHead(status, { 'content-type': 'application/json', 'content-length': text.length }).end(text);
+  socket.write(`HTTP/1.1 ${status}\r\n${fixedHeaders}\r\ncontent-length: ${text.length}\r\n\r\n${text}`);
 };
 
 function control(path) {
@@ -21,16 +24,24 @@ function control(path) {
   return count;
 }
 
-const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
+function serve(socket, path, body) {
+  if (path !== '/charges') return reply(socket, '200 OK', control(path));
+  const { order_id, amount } = JSON.parse(body);
+  orders.add(order_id);
+  const charge = { id: `ch_${++calls}`, amount, status: 'paid' };
+  if (held) held.push(() => reply(socket, '201 Created', charge));
+  else reply(socket, '201 Created', charge);
+}
+
+const server = createServer({ noDelay: true }, (socket) => {
   let text = '';
-  request.on('data', (chunk) => (text += chunk));
-  request.on('end', () => {
-    if (request.url !== '/charges') return reply(response, 200, control(request.url));
-    const { order_id, amount } = JSON.parse(text);
-    orders.add(order_id);
-    const charge = { id: `ch_${++calls}`, amount, status: 'paid' };
-    if (held) held.push(() => reply(response, 201, charge));
-    else reply(response, 201, charge);
+  socket.on('error', () => {});
+  socket.on('data', (chunk) => {
+    text += chunk.toString('latin1');
+    const bodyAt = text.indexOf('\r\n\r\n') + 4;
+    if (bodyAt < 4 || text.length < bodyAt + Number(/content-length: (\d+)/i.exec(text)?.[1] ?? 0)) return;
+    serve(socket, text.split(' ', 2)[1], text.slice(bodyAt));
+    text = '';
   });
 });
 server.listen({ port: Number(process.env.PORT), host: '127.0.0.1', backlog: 4096 }, () => console.log('ready'));
