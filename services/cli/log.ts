@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import type { Log } from '../contract/log.ts';
+import { isoTime } from '../kernel/iso-time.ts';
 import { endedWithNoEffect, isUnderWay } from '../kernel/lifecycle.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -31,7 +32,8 @@ function gatheringDestination(): { write(line: string): void } {
 export function createLog(level: string): Log {
   const destination = gatheringDestination();
   const formatters = { level: (label: string) => ({ level: label }) };
-  return pino({ level, formatters, base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime }, destination);
+  const timestamp = () => `,"time":"${isoTime(Date.now())}"`;
+  return pino({ level, formatters, base: { pid: process.pid }, timestamp }, destination);
 }
 
 /** One line each time an intent comes to rest. Lines hold ids and names, and never content. */

@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from '../contract/json.ts';
+import { put } from './paths.ts';
 
 /** Deeper than real replies go, and shallow enough to sit inside a receipt that is read with a limit of 64. */
 const depthMax = 48;
@@ -108,11 +109,12 @@ function copyObject(value: object, walk: Walk): Json {
     }
     return items;
   }
-  const members: [string, Json][] = [];
-  for (const [name, member] of Object.entries(value)) {
-    if (member !== undefined) members.push([scrub(name, walk.secrets), copy(member, walk)]);
+  const members: JsonObject = {};
+  for (const name of Object.keys(value)) {
+    const member: unknown = Reflect.get(value, name);
+    if (member !== undefined) put(members, scrub(name, walk.secrets), copy(member, walk));
   }
-  return Object.fromEntries(members);
+  return members;
 }
 
 function bytesOf(value: Json): number {

@@ -2,7 +2,7 @@ import { type Json, type JsonObject, pointerTo } from '../contract/json.ts';
 import type { FieldError } from '../contract/problem.ts';
 import type { Action, Agent } from './catalog.ts';
 import { canonical, saltedDigest, sha256 } from './digest.ts';
-import { valueAt, without } from './paths.ts';
+import { put, valueAt, without } from './paths.ts';
 
 // Ledgers outlive releases. Nothing here may ever give another answer: fixed vectors in the tests hold it still.
 
@@ -25,15 +25,16 @@ export function intentKey(action: Action, params: JsonObject, agent: Agent, flow
 }
 
 function keyValues(fields: readonly string[], params: JsonObject, errors: FieldError[]): JsonObject {
-  const entries = fields.map((field): [string, Json] => {
+  const values: JsonObject = {};
+  for (const field of fields) {
     const value = valueAt(params, field) ?? null;
     if (isBlank(value)) {
       const detail = `"${field}" identifies this action, so it needs a real value. It cannot be missing, null or blank.`;
       errors.push({ pointer: pointerTo(['params', ...field.split('.')]), detail });
     }
-    return [field, value];
-  });
-  return Object.fromEntries(entries);
+    put(values, field, value);
+  }
+  return values;
 }
 
 function isBlank(value: Json): boolean {
@@ -57,11 +58,13 @@ export function refOf(ledgerId: string, key: string, place: number, generation: 
 
 /** What `?about=` matches: 64 bits of each scalar key value, as text. */
 export function aboutOf(salt: string, values: JsonObject): string[] {
-  const scalars = Object.values(values).flatMap((value) => (Array.isArray(value) ? value : [value]));
-  return scalars
-    .filter((value) => typeof value !== 'object')
-    .slice(0, aboutValuesMax)
-    .map((value) => aboutDigest(salt, String(value)));
+  const digests: string[] = [];
+  for (const value of Object.values(values)) {
+    for (const item of Array.isArray(value) ? value : [value]) {
+      if (typeof item !== 'object' && digests.length < aboutValuesMax) digests.push(aboutDigest(salt, String(item)));
+    }
+  }
+  return digests;
 }
 
 /** Case and outer spaces are ignored, so that a search finds values that `normalize` changed. */

@@ -2,8 +2,9 @@ import type { Json, JsonObject } from '../contract/json.ts';
 import type { Receipt } from '../contract/receipt.ts';
 import type { Catalog, NoticeEvent } from './catalog.ts';
 import { cleanJson, cleanText } from './clean.ts';
+import { isoTime } from './iso-time.ts';
 import { maskFields, maskFor } from './mask.ts';
-import { isoTime, toReceipt } from './receipt.ts';
+import { toReceipt } from './receipt.ts';
 import type { IntentRecord } from './record.ts';
 
 /** For each of params and result. Receivers of webhooks take small bodies, and the receipt has the whole. */

@@ -3,7 +3,14 @@ import { isJsonObject, type Json, type JsonObject } from '../contract/json.ts';
 export const memberOf = (value: Json | undefined, name: string): Json | undefined =>
   isJsonObject(value) && Object.hasOwn(value, name) ? value[name] : undefined;
 
+/** Sets a member, even one named `__proto__`. */
+export function put(object: JsonObject, name: string, value: Json): void {
+  if (name !== '__proto__') object[name] = value;
+  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
 export function valueAt(params: JsonObject, dottedPath: string): Json | undefined {
+  if (!dottedPath.includes('.')) return memberOf(params, dottedPath);
   return dottedPath.split('.').reduce<Json | undefined>(memberOf, params);
 }
 

@@ -1,9 +1,8 @@
 import type { Attempt, Next, Receipt } from '../contract/receipt.ts';
 import type { Catalog } from './catalog.ts';
+import { isoTime } from './iso-time.ts';
 import { isFinal } from './lifecycle.ts';
 import { type AttemptRecord, decisionOf, expiryOf, type IntentRecord } from './record.ts';
-
-export const isoTime = (time: number): string => new Date(time).toISOString();
 
 /** The error code of an intent that failed only because its provider could not be reached. */
 export const unreachableCode = 'provider_unreachable';

@@ -1,6 +1,6 @@
 import { type Overview, type OverviewRange, Tally } from '../contract/overview.ts';
+import { isoTime } from '../kernel/iso-time.ts';
 import { isUnderWay } from '../kernel/lifecycle.ts';
-import { isoTime } from '../kernel/receipt.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import { every } from './every.ts';
 import type { Ledger } from './ledger.ts';

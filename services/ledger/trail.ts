@@ -1,7 +1,7 @@
 import type { JsonObject } from '../contract/json.ts';
 import type { TrailEvent } from '../contract/receipt.ts';
+import { isoTime } from '../kernel/iso-time.ts';
 import { statusAtAdmission } from '../kernel/lifecycle.ts';
-import { isoTime } from '../kernel/receipt.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Ledger } from './ledger.ts';
 import { query, toMs } from './statement.ts';

@@ -2,6 +2,7 @@ import { nestingDepthMax } from '../../contract/intent.ts';
 import { type Json, type JsonObject, pointerTo } from '../../contract/json.ts';
 import type { FieldError } from '../../contract/problem.ts';
 import type { Repair } from '../../contract/receipt.ts';
+import { put } from '../../kernel/paths.ts';
 import { admits, droppedNull, repair, takesType } from '../../kernel/repair.ts';
 import { numberFault, textFault } from '../../kernel/strict-json.ts';
 import { errorsMax, paramsPointer, unknownMember } from './describe.ts';
@@ -135,9 +136,4 @@ function sharedSteps(alternatives: readonly Form[], type: 'string' | 'array'): r
 
 function isSame(a: Json | undefined, b: Json): boolean {
   return a === b || (a !== undefined && fingerprint(a) === fingerprint(b));
-}
-
-function put(object: JsonObject, name: string, value: Json): void {
-  if (name !== '__proto__') object[name] = value;
-  else Object.defineProperty(object, name, { value, enumerable: true, writable: true, configurable: true });
 }
