@@ -9,6 +9,8 @@ const closingMsMax = 5000;
 export async function runUntilStopped(start: () => Promise<Service>, drainMs: number, log: Log): Promise<never> {
   // On a machine with much memory, V8 would let garbage grow to three times what is in use before collecting it.
   setFlagsFromString('--heap-growing-percent=50');
+  // V8 takes what outlives one commit for long-lived, and would make all its like in the old space, which is costly to clear.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   let service: Service | undefined;
   process.on('SIGHUP', () => service?.reloadNow());
   // A stray rejection in a connector's library or a user's module must not take the attempts in flight with it.
