@@ -1,6 +1,6 @@
 import { isUnderWay } from '../kernel/lifecycle.ts';
 import type { IntentRecord } from '../kernel/record.ts';
-import { receiptChannel } from './change.ts';
+import { receiptChannel } from './change-statement.ts';
 import type { Ledger } from './ledger.ts';
 import { recordReader } from './records.ts';
 import { query } from './statement.ts';
