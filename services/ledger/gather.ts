@@ -1,8 +1,14 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isOutage } from './outage.ts';
 
 /** Batches past this size gain nothing, and would hold their locks for longer. */
 const batchSizeMax = 512;
 const batchBytesMax = 4 * 1024 * 1024;
+/** A commit costs about as much as ten of its rows, so a smaller batch waits for more while the process is busy. */
+const batchSizeWanted = 20;
+const busyWaitMsMax = 15;
+/** A turn of the event loop that ends sooner found nothing to do. */
+const idleTurnMs = 0.05;
 
 export interface Job<Item, Result> {
   item: Item;
@@ -23,6 +29,7 @@ export function gather<Item, Result>(
   run: (jobs: Job<Item, Result>[]) => Promise<void>,
 ): (item: Item, bytes?: number) => Promise<Result> {
   const waiting: Waiting<Item, Result>[] = [];
+  const answers: (() => void)[] = [];
   let running = false;
   /** Shrinks after an outage, in case it was the batch's own size that made it time out. */
   let sizeMax = batchSizeMax;
@@ -38,8 +45,27 @@ export function gather<Item, Result>(
     }
   }
 
+  /** After the next batch has left, so that the database works on that while the callers go on. */
+  function answerSoon(answer: () => void): void {
+    if (answers.push(answer) > 1) return;
+    process.nextTick(() => {
+      for (const each of answers.splice(0)) each();
+    });
+  }
+
+  async function fillWhileBusy(): Promise<void> {
+    const giveUpAt = performance.now() + busyWaitMsMax;
+    for (let at = performance.now(); waiting.length < batchSizeWanted && at < giveUpAt; ) {
+      const before = at;
+      await nextTurn();
+      at = performance.now();
+      if (at - before < idleTurnMs) return;
+    }
+  }
+
   async function drain(): Promise<void> {
     while (waiting.length > 0) {
+      await fillWhileBusy();
       let size = 0;
       let bytes = 0;
       while (size < waiting.length && size < sizeMax && bytes < batchBytesMax) bytes += waiting[size++]?.bytes ?? 0;
@@ -62,7 +88,7 @@ export function gather<Item, Result>(
         done: false,
         resolve(result) {
           job.done = true;
-          resolve(result);
+          answerSoon(() => resolve(result));
         },
         reject(error) {
           job.done = true;
@@ -72,7 +98,6 @@ export function gather<Item, Result>(
       waiting.push(job);
       if (running) return;
       running = true;
-      // Lets the other requests of this turn of the event loop join.
-      setImmediate(drain);
+      void drain();
     });
 }

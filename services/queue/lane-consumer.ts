@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Log } from '../contract/log.ts';
 import type { LaneWorker, Link } from './backend.ts';
 import { within } from './deadline.ts';
@@ -59,6 +60,8 @@ export class LaneConsumer {
     if (this.#closing) return giveBack(ids);
     try {
       await take(ids);
+      // Finishing the job can wait until the work that it started is on its way.
+      await nextTurn();
     } catch (err) {
       log.warn({ err, queue: name }, 'A job was dropped; the sweep will wake its intents again');
     }
