@@ -3,6 +3,7 @@ import type { Log } from '../contract/log.ts';
 import { Listener } from './listener.ts';
 import { isOutage } from './outage.ts';
 import { openSocket } from './socket.ts';
+import { plannedPools, planOnIndexes } from './statement.ts';
 
 export { isOutage };
 
@@ -87,7 +88,9 @@ async function openPool(url: string, options: Options, log: Log): Promise<postgr
   try {
     const [settings] = await sql`
       select current_setting('synchronous_commit') as commit, current_setting('fsync') as fsync,
-             current_setting('idle_in_transaction_session_timeout') as idle`;
+             current_setting('idle_in_transaction_session_timeout') as idle, current_setting('jit') as jit,
+             current_setting('enable_seqscan') as enable_seqscan, current_setting('plan_cache_mode') as plan_cache_mode`;
+    if (Object.entries(planOnIndexes).every(([name, value]) => settings?.[name] === value)) plannedPools.add(sql);
     if (settings?.commit === 'off') {
       throw new Error('synchronous_commit is off, so a crash could lose accepted intents. Turn it on for this role');
     }
@@ -109,7 +112,7 @@ async function openPool(url: string, options: Options, log: Log): Promise<postgr
 export async function connectDatabase(url: string, log: Log): Promise<Database> {
   checkUrl(url);
   const bare = poolOptions(log);
-  let options: Options = { ...bare, connection: { ...bare.connection, ...sessionSettings } };
+  let options: Options = { ...bare, connection: { ...bare.connection, ...sessionSettings, ...planOnIndexes } };
   const sql = await openPool(url, options, log)
     .catch((error) => {
       // This is how PgBouncer refuses settings at the start of a session.
@@ -126,7 +129,8 @@ export async function connectDatabase(url: string, log: Log): Promise<Database> 
     sql,
     listen: (channel, onMessage, onListening) => listener.listen(channel, onMessage, onListening),
     async withoutTimeouts(work) {
-      const connection = options === bare ? bare.connection : { ...options.connection, statement_timeout: '0' };
+      const connection =
+        options === bare ? bare.connection : { ...bare.connection, ...sessionSettings, statement_timeout: '0' };
       const patient = postgres(url, { ...options, connection, max: 1, query_timeout: 0 } as Options);
       try {
         return await work(patient);

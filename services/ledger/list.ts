@@ -6,6 +6,7 @@ import { idFloor } from './ids.ts';
 import { aboutNumber } from './insert.ts';
 import type { Ledger } from './ledger.ts';
 import { readRecords } from './records.ts';
+import { search } from './statement.ts';
 
 export const pageSizeDefault = 50;
 /** A page of large receipts ends early, once it has passed this. */
@@ -17,7 +18,7 @@ interface Page {
   nextCursor: string | null;
 }
 
-/** Newest first. A cursor is the last id of the page before. These plans depend on the values, so none is prepared. */
+/** Newest first. A cursor is the last id of the page before. */
 export async function listRecords(ledger: Ledger, filter: ReceiptFilter, tenant: string | null): Promise<Page> {
   const { limit = pageSizeDefault, status } = filter;
   const values: string[] = [];
@@ -49,7 +50,7 @@ export async function listRecords(ledger: Ledger, filter: ReceiptFilter, tenant:
     ? `select id from (${[...new Set(status)].map(withStatus).join(' union all ')}) found ${newest}`
     : `select id from intentd.intents i where ${conditions} ${newest}`;
 
-  const found = await ledger.sql.unsafe<{ id: string }[]>(text, values);
+  const found = await search<{ id: string }>(ledger.sql, text, values);
   const records = await readWhileSmall(
     ledger,
     found.slice(0, limit).map(({ id }) => id),

@@ -27,25 +27,41 @@ export function statement<Row extends object>(sql: postgres.Sql, text: string, .
 }
 
 /**
- * A plan made while a table was empty would go on scanning it as it grows. These settings last for one transaction,
- * so they work through a pooler too. For the same reason joins are written `a = any(array[b])`: that can only be
- * an index probe for each row, never a hash or merge over a whole table.
+ * A plan made while a table was empty would go on scanning it as it grows. For the same reason joins are written
+ * `a = any(array[b])`: that can only be an index probe for each row, never a hash or merge over a whole table.
  */
-const planOnIndexes = `
-  select set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
-         set_config('plan_cache_mode', 'force_generic_plan', true)`;
+export const planOnIndexes = { enable_seqscan: 'off', jit: 'off', plan_cache_mode: 'force_generic_plan' };
+const planOnValues = { enable_seqscan: 'on', plan_cache_mode: 'force_custom_plan' };
+
+/** Pools whose sessions start with `planOnIndexes`. On any other, such as a pooler's, each transaction sets it. */
+export const plannedPools = new WeakSet<postgres.Sql>();
+
+const forTransaction = (settings: Record<string, string>): string =>
+  `select ${Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`)}`;
+const setPlanOnIndexes = forTransaction(planOnIndexes);
+const setPlanOnValues = forTransaction(planOnValues);
 
 /** One round trip and one transaction. Nothing waits on this process in between, so freezing it holds no lock. */
 export async function transact<Statements extends Statement[]>(
   sql: postgres.Sql,
   ...statements: Statements
 ): Promise<{ [At in keyof Statements]: Awaited<Statements[At]> }> {
-  const [, ...results] = await sql.batch([statement(sql, planOnIndexes), ...statements] as postgres.PendingQuery<[]>[]);
-  return results as unknown as { [At in keyof Statements]: Awaited<Statements[At]> };
+  const setup = plannedPools.has(sql) ? [] : [statement(sql, setPlanOnIndexes)];
+  const results = await sql.batch([...setup, ...statements] as postgres.PendingQuery<[]>[]);
+  return results.slice(setup.length) as unknown as { [At in keyof Statements]: Awaited<Statements[At]> };
 }
 
 export async function query<Row extends object>(sql: postgres.Sql, text: string, ...values: Value[]): Promise<Row[]> {
   const [rows] = await transact(sql, statement<Row>(sql, text, ...values));
+  return rows;
+}
+
+/** For a query whose best plan depends on its values, such as a list with filters. It is planned anew each time. */
+export async function search<Row extends object>(sql: postgres.Sql, text: string, values: string[]): Promise<Row[]> {
+  const [, rows] = await sql.batch([
+    sql.unsafe(setPlanOnValues, [], prepared),
+    sql.unsafe<Row[]>(text, values, { simple: false }),
+  ]);
   return rows;
 }
 

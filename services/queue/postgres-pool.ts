@@ -26,7 +26,7 @@ export class PoolAdapter extends EventEmitter implements PgPool {
       // For this transaction only, in the same round trip. The job table is mostly empty, so the planner would settle on
       // scanning it, and keep that plan under a backlog.
       sql`select set_config('search_path', ${queueSchema}, true), set_config('enable_seqscan', 'off', true),
-                 set_config('jit', 'off', true)`,
+                 set_config('jit', 'off', true), set_config('plan_cache_mode', 'auto', true)`,
       sql.unsafe<Row[]>(this.#statement(text), values, { prepare: true, simple: false }),
     ]);
     return { rows, rowCount: rows.count };

@@ -1,6 +1,7 @@
 import postgres from 'postgres';
 import { describe, expect, test } from 'vitest';
 import { connectDatabase, DatabaseOpenError, isOutage } from '../../services/ledger/database.ts';
+import { query as preparedQuery, search } from '../../services/ledger/statement.ts';
 import { freshDatabase } from '../support/database.ts';
 import { freePort } from '../support/ports.ts';
 import { startPostgres } from '../support/postgres.ts';
@@ -66,6 +67,25 @@ describe.skipIf(!hasPostgres).concurrent('on a real server', () => {
     expect(await sql`show synchronous_commit`).toEqual([{ synchronous_commit: 'on' }]);
     await expect(connectDatabase(`${url}?synchronous_commit=off`, recordingLog())).rejects.toThrow(/commit is off/);
   });
+
+  test.for(['', '?enable_seqscan=on'])(
+    'each kind of query is planned its own way, at a URL with %j',
+    async (query, context) => {
+      const database = await connectDatabase(`${await freshDatabase()}${query}`, recordingLog());
+      context.onTestFinished(() => database.close());
+      const show = `select current_setting('enable_seqscan') || ' ' || current_setting('plan_cache_mode') as settings`;
+      const shown = [
+        await search(database.sql, show, []),
+        await preparedQuery(database.sql, show),
+        await database.withoutTimeouts((sql) => sql.unsafe(show)),
+      ];
+      expect(shown.map(([{ settings }]) => settings)).toEqual([
+        'on force_custom_plan',
+        'off force_generic_plan',
+        'on auto',
+      ]);
+    },
+  );
 
   test('?prepare=false leaves no prepared statement', async (context) => {
     const { sql } = await open(context, `${await freshDatabase()}?prepare=false`);

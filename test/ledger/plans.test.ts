@@ -11,6 +11,7 @@ import { listRecords } from '../../services/ledger/list.ts';
 import { listPlanRecords } from '../../services/ledger/plans/read.ts';
 import { recordPlan } from '../../services/ledger/plans/record.ts';
 import { claimPlans, writePlan } from '../../services/ledger/plans/work.ts';
+import { search } from '../../services/ledger/statement.ts';
 import { step } from '../api/plans/steps.ts';
 import { freshDatabase } from '../support/database.ts';
 import { hasPostgres } from '../support/programs.ts';
@@ -100,13 +101,14 @@ describe.skipIf(!hasPostgres)('plans in the ledger', () => {
 
     /** How the database runs the query that picks a page: the indexes that it uses, and the rows that it reads. */
     async function cost(list) {
-      let asked;
+      const asked = [];
       const unsafe = (...query) => {
-        asked ??= query;
+        asked.push(query);
         return ledger.sql.unsafe(...query);
       };
       await list({ ...ledger, sql: { ...ledger.sql, unsafe } });
-      const [row] = await ledger.sql.unsafe(`explain (analyze, format json) ${asked[0]}`, asked[1]);
+      const [text, values] = asked.find(([query]) => query.includes('order by id desc'));
+      const [row] = await search(ledger.sql, `explain (analyze, format json) ${text}`, values);
       const nodesOf = (node) => [node, ...(node.Plans ?? []).flatMap(nodesOf)];
       const nodes = nodesOf(row['QUERY PLAN'][0].Plan);
       return {

@@ -4,7 +4,7 @@ import type { PlanHistory } from '../../kernel/plans/history.ts';
 import type { PlanRecord } from '../../kernel/plans/plan.ts';
 import type { Ledger } from '../ledger.ts';
 import { pageSizeDefault } from '../list.ts';
-import { query, toMs } from '../statement.ts';
+import { query, search, toMs } from '../statement.ts';
 
 /** A page ends early once it holds this many steps, since each comes with its receipt. */
 const pageStepsMax = 1000;
@@ -68,7 +68,8 @@ export async function listPlanRecords(
   const parts = statuses.map(
     (status) => `(select id from intentd.plans where status = '${status}' ${where.join(' ')} ${newest})`,
   );
-  const found = await ledger.sql.unsafe<{ id: string; steps: number }[]>(
+  const found = await search<{ id: string; steps: number }>(
+    ledger.sql,
     `select id, (select max(n) + 1 from intentd.plan_steps where plan_id = page.id) as steps
      from (select id from (${parts.join(' union all ')}) found ${newest}) page order by id desc`,
     values,
