@@ -1,92 +1,89 @@
-import { problem } from '../contract/problem.ts';
+import { type ProblemCode, problem } from '../contract/problem.ts';
 import type { Admission } from '../kernel/admit.ts';
-import { type Answer, admitAll, type Batch, type BatchFacts, roomWanted } from '../kernel/batch.ts';
+import type { Answer, Batch } from '../kernel/batch.ts';
+import type { Action } from '../kernel/catalog.ts';
 import type { Submission } from '../kernel/submission.ts';
+import { decideOnFacts, decideOnGuess } from './decide.ts';
 import { gather, type Job } from './gather.ts';
-import { readBindings, readHistories } from './histories.ts';
-import { newId } from './ids.ts';
 import { insertBatch } from './insert.ts';
 import { KeySpaceStamps } from './key-spaces.ts';
 import type { Ledger } from './ledger.ts';
 import { isContention } from './statement.ts';
-import { makeRoom, readUsages } from './usage.ts';
 
 /** Each lost race is another's progress, so few are lost in a row. */
 const racesLostMax = 5;
+/** A right guess saves the reads and a wrong one wastes a round trip, so guessing waits for this many blank batches. */
+const blankRunMin = 3;
+/** A process that makes keys in an outdated way would give these wrongly, and no write would tell it so. */
+const refusalsOnKeys: ProblemCode[] = ['idempotency_key_reused', 'invalid_reference', 'prerequisite_missing'];
 
 export type Admit = (submission: Submission, bytes?: number) => Promise<Admission>;
 
+type Request = Job<Submission, Admission>;
+
 /**
- * The one way in. It loads the facts, lets the kernel decide, and writes the decision. The facts may be stale by then:
- * constraints catch that, and the batch is decided again.
+ * The one way in. The kernel decides on the facts, and the decision is written. The facts may be stale by then, or a
+ * wrong guess: the write catches that, and the batch is decided again.
  */
 export function admitter(ledger: Ledger): Admit {
   const stamps = new KeySpaceStamps(ledger);
+  let blankRun = blankRunMin;
 
-  function answer(job: Job<Submission, Admission>, { admission, submission }: Answer): void {
-    job.resolve(admission);
-    if (!submission.dryRun) ledger.news.emit('admission', admission, submission);
+  function answer(requests: Request[], { answers }: Batch, onlySettled = false): void {
+    for (const [at, request] of requests.entries()) {
+      const { admission, submission, settled } = answers[at] as Answer;
+      if (request.done || (onlySettled && !settled)) continue;
+      request.resolve(admission);
+      if (!submission.dryRun) ledger.news.emit('admission', admission, submission);
+    }
   }
 
-  async function attempt(jobs: Job<Submission, Admission>[]): Promise<void> {
-    if (jobs.some(({ item }) => !stamps.fit(item.action))) await stamps.refresh();
-    for (const job of jobs) if (!stamps.fit(job.item.action)) job.resolve(redefined(job.item));
-    const open = jobs.filter((job) => !job.done);
-    const submissions = open.map((job) => job.item);
+  function outdatedIn({ action, needs, catalog }: Submission): Action | undefined {
+    if (!stamps.fit(action)) return action;
+    return needs.map((need) => catalog.actions.get(need.action) as Action).find((needed) => !stamps.fit(needed));
+  }
 
-    const batch = await decide(ledger, submissions, stamps);
-    const answerAll = (onlySettled: boolean) => {
-      for (const [at, job] of open.entries()) {
-        const given = batch.answers[at] as Answer;
-        if (!job.done && (given.settled || !onlySettled)) answer(job, given);
+  async function attempt(waiting: Request[]): Promise<void> {
+    if (waiting.some(({ item }) => outdatedIn(item))) {
+      await stamps.refresh();
+      for (const request of waiting) {
+        const outdated = outdatedIn(request.item);
+        if (outdated) request.resolve(redefined(outdated));
       }
-    };
-    answerAll(true);
+    }
+    const requests = waiting.filter(({ done }) => !done);
+    const submissions = requests.map(({ item }) => item);
+
+    const guessed = blankRun >= blankRunMin && decideOnGuess(ledger, stamps, submissions);
+    if (guessed && (await insertBatch(ledger, guessed.batch, stamps, guessed.guess))) {
+      return answer(requests, guessed.batch);
+    }
+
+    const { batch, wasBlank } = await decideOnFacts(ledger, stamps, submissions);
+    blankRun = wasBlank ? blankRun + 1 : 0;
+    if (batch.answers.some(isRefusedOnKeys) && (await stamps.refresh())) return attempt(requests);
+    answer(requests, batch, true);
     if (batch.intents.length > 0 || batch.bindings.size > 0) await insertBatch(ledger, batch, stamps);
-    answerAll(false);
+    answer(requests, batch);
   }
 
-  return gather(async (jobs) => {
+  return gather(async (requests) => {
     for (let lost = 1; ; lost++) {
       try {
-        return await attempt(jobs.filter((job) => !job.done));
+        return await attempt(requests.filter(({ done }) => !done));
       } catch (error) {
         if (!isContention(error) || lost === racesLostMax) throw error;
+        blankRun = 0;
         await stamps.refresh();
       }
     }
   });
 }
 
-async function decide(ledger: Ledger, submissions: Submission[], stamps: KeySpaceStamps): Promise<Batch> {
-  // Bindings first: a history read after them is at least as new as the intents that they name.
-  const bindings = await readBindings(ledger, submissions);
-  const histories = await readHistories(ledger, submissions);
-  const now = ledger.clock.now();
-  const facts: BatchFacts = {
-    ledgerId: ledger.id,
-    salt: ledger.salt,
-    now,
-    newId: () => newId('rcpt', now),
-    generation: (keySpace) => stamps.generation(keySpace),
-    histories,
-    bindings,
-    usages: new Map(),
-  };
+const isRefusedOnKeys = ({ admission }: Answer): boolean =>
+  admission.is === 'refused' && refusalsOnKeys.includes(admission.problem.code);
 
-  // Which buckets matter is known only after deciding. If each has room for all that is asked, that decision stands.
-  const hopeful = admitAll(submissions, facts);
-  const wanted = roomWanted(hopeful);
-  if (wanted.size === 0) return hopeful;
-  const usages = await readUsages(ledger, [...wanted.keys()]);
-  const tight = new Map([...wanted].filter(([bucket, room]) => (usages.get(bucket)?.used ?? 0n) > room));
-  if (tight.size === 0) return hopeful;
-
-  for (const [bucket, usage] of await makeRoom(ledger, tight)) usages.set(bucket, usage);
-  return admitAll(submissions, { ...facts, usages });
-}
-
-function redefined({ action }: Submission): Admission {
-  const detail = `The keys of ${action.name} are being redefined, and this process has not taken up the change yet.`;
+function redefined({ name }: Action): Admission {
+  const detail = `The keys of ${name} are being redefined, and this process has not taken up the change yet.`;
   return { is: 'refused', problem: problem('unavailable', detail, { retry_after: 2 }) };
 }

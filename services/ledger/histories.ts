@@ -1,15 +1,16 @@
 import type { Binding } from '../kernel/admit.ts';
+import type { BatchFacts } from '../kernel/batch.ts';
 import { type History, triesWindowMs } from '../kernel/history.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Submission } from '../kernel/submission.ts';
 import type { Ledger } from './ledger.ts';
 import { type RecordRow, recordColumns, toRecord, withState } from './records.ts';
-import { query } from './statement.ts';
+import { query, statement, transact } from './statement.ts';
 
 /** Of a key's fruitless tries only the latest matter: forgetting an older one allows a new try, never a new effect. */
 const fruitlessLoadedMax = 200;
 
-const recentDenial = `place is null and created_at > now() - interval '${triesWindowMs} milliseconds'`;
+export const recentDenial = `place is null and created_at > now() - interval '${triesWindowMs} milliseconds'`;
 
 /** For most keys this is the whole history: nothing, or one intent. */
 const newest = `
@@ -40,24 +41,37 @@ const whole = `
   ) chosen
   cross join lateral (select * from intentd.intents where id = chosen.id limit 1) i ${withState}`;
 
-const bindings = `
+const boundTo = `
   select bound.digest, bound.retry_of, bound.repeat_of, ${recordColumns}
   from json_array_elements_text($1::text::json) wanted
   cross join lateral (select * from intentd.request_keys where digest = wanted limit 1) bound
   left join lateral (select * from intentd.intents where id = bound.intent_id limit 1) i on true
   left join lateral (select * from intentd.states where id = i.id limit 1) s on true`;
 
-/** The histories of the submissions' own keys, and of the keys that they need. */
-export async function readHistories({ sql }: Ledger, submissions: Submission[]): Promise<Map<string, History>> {
+type BindingRow = RecordRow & { digest: string; retry_of: string | null; repeat_of: string | null };
+
+export type Past = Pick<BatchFacts, 'histories' | 'bindings'>;
+
+/** The histories of the submissions' own keys and of the keys that they need, and what their request keys got. */
+export async function readPast({ sql }: Ledger, submissions: Submission[]): Promise<Past> {
   const keys = new Set<string>();
-  for (const { key, needs } of submissions) {
+  const digests: string[] = [];
+  for (const { key, needs, requestKey } of submissions) {
     keys.add(key);
     for (const need of needs) if (need.key) keys.add(need.key);
+    if (requestKey !== null) digests.push(requestKey);
   }
-  const histories = group(await query<RecordRow>(sql, newest, JSON.stringify([...keys])));
+  const readNewest = statement<RecordRow>(sql, newest, JSON.stringify([...keys]));
+  // Bindings first: a history read after them is at least as new as the intents that they name.
+  const [bound, rows] =
+    digests.length > 0
+      ? await transact(sql, statement<BindingRow>(sql, boundTo, JSON.stringify(digests)), readNewest)
+      : [[], (await transact(sql, readNewest))[0]];
+  const histories = group(rows);
+  const past = { histories, bindings: toBindings(bound) };
 
   const longer = [...histories].filter(([, { intents, denials }]) => denials.length > 0 || intents[0]?.intent.place);
-  if (longer.length === 0) return histories;
+  if (longer.length === 0) return past;
   const wanted = longer.map(([key, { intents }]) => ({
     key,
     since: intents[0]?.intent.lastSuccess ?? 0,
@@ -66,7 +80,7 @@ export async function readHistories({ sql }: Ledger, submissions: Submission[]):
   for (const [key, history] of group(await query<RecordRow>(sql, whole, JSON.stringify(wanted)))) {
     histories.set(key, history);
   }
-  return histories;
+  return past;
 }
 
 function group(rows: RecordRow[]): Map<string, History> {
@@ -79,14 +93,7 @@ function group(rows: RecordRow[]): Map<string, History> {
   return histories;
 }
 
-export async function readBindings(
-  { sql }: Ledger,
-  submissions: Submission[],
-): Promise<Map<string, Binding | 'closed'>> {
-  const digests = submissions.flatMap(({ requestKey }) => requestKey ?? []);
-  if (digests.length === 0) return new Map();
-  type Row = RecordRow & { digest: string; retry_of: string | null; repeat_of: string | null };
-  const rows = await query<Row>(sql, bindings, JSON.stringify(digests));
+function toBindings(rows: BindingRow[]): Map<string, Binding | 'closed'> {
   return new Map(
     rows.map((row) => [
       row.digest,

@@ -1,11 +1,30 @@
 import type { NewIntent } from '../kernel/admit.ts';
 import type { Batch } from '../kernel/batch.ts';
 import { noticesFor } from '../kernel/notices.ts';
+import { recentDenial } from './histories.ts';
 import type { KeySpaceStamps } from './key-spaces.ts';
 import type { Ledger } from './ledger.ts';
 import { fromMs, type Statement, statement, transact } from './statement.ts';
 
-const assertKeySpaces = 'select intentd.assert_key_spaces($1::text::json)';
+/** Checks what the batch was decided on. A wrong guess is no error, so it turns the statements after it off instead. */
+const checkFacts = `
+  select intentd.assert_key_spaces($1::text::json), set_config('intentd.is_right', (
+    not exists (
+      select from json_array_elements_text($2::text::json) wanted cross join lateral (
+        (select from intentd.intents where key = wanted and place is not null limit 1)
+        union all
+        (select from intentd.intents where key = wanted and ${recentDenial} limit 1)
+      ) found
+    ) and not exists (
+      select from json_array_elements_text($3::text::json) wanted
+      cross join lateral (select from intentd.request_keys where digest = wanted limit 1) found
+    ) and not exists (
+      select from json_each_text($4::text::json) room
+      where (select used from intentd.buckets where id = room.key) > room.value::numeric
+    )
+  )::text, true)::boolean as is_right`;
+
+const isRight = `(select current_setting('intentd.is_right')::boolean)`;
 
 const assertUnerased = 'select intentd.assert_unerased($1::text::json)';
 
@@ -16,6 +35,7 @@ const insertIntents = `
       agent text, action text, connector text, guarantee text, flow text, reason text, params json, fingerprint text,
       needs json, decision json, "rememberMs" float8, traceparent text, "createdAt" float8, "expiresAt" float8,
       about bigint, "aboutMore" bigint[], status text, "dueAt" float8, "finishedAt" float8, error json)
+    where ${isRight}
   ), intents as (
     insert into intentd.intents (
       id, key, place, ref, follows, last_success, key_space, tenant, agent, action, connector, guarantee, flow, reason,
@@ -32,32 +52,56 @@ const insertIntents = `
 
 const insertBindings = `
   insert into intentd.request_keys (digest, intent_id, retry_of, repeat_of)
-  select * from json_to_recordset($1::text::json) as r(digest text, id text, "retryOf" text, "repeatOf" text)`;
+  select * from json_to_recordset($1::text::json) as r(digest text, id text, "retryOf" text, "repeatOf" text)
+  where ${isRight}`;
 
 const insertNotices = `
   insert into intentd.notices (target, intent_id, event)
-  select * from json_to_recordset($1::text::json) as r(target text, id text, event text)`;
+  select * from json_to_recordset($1::text::json) as r(target text, id text, event text) where ${isRight}`;
 
 const insertShares = `
   insert into intentd.shares (intent_id, bucket, amount, check_at)
   select id, bucket, amount, ${fromMs('at')}
-  from json_to_recordset($1::text::json) as r(id text, bucket text, amount numeric, at float8)`;
+  from json_to_recordset($1::text::json) as r(id text, bucket text, amount numeric, at float8)
+  where ${isRight}`;
 
 const raiseBuckets = `
   insert into intentd.buckets as b (id, limit_id, signature, tenant, window_ms, used, ceiling)
   select * from json_to_recordset($1::text::json)
     as r(id text, "limit" text, signature text, tenant text, "windowMs" float8, used numeric, ceiling numeric)
+  where ${isRight}
   on conflict (id) do update set used = b.used + excluded.used, ceiling = excluded.ceiling`;
 
-/** Records a batch, all or nothing. Rows go in a fixed order, so that two batches never wait on each other. */
-export async function insertBatch({ sql }: Ledger, batch: Batch, stamps: KeySpaceStamps): Promise<void> {
+/** What a batch was decided on without reading it. */
+export interface Guess {
+  /** Keys with no history. */
+  keys: string[];
+  /** Request keys that have no receipt. */
+  requestKeys: string[];
+  /** Buckets, each with a total that it is not above. */
+  room: ReadonlyMap<string, bigint>;
+}
+
+const noGuess: Guess = { keys: [], requestKeys: [], room: new Map() };
+
+/**
+ * Records a batch, all or nothing. False: the guess was wrong, and nothing was written. Rows go in a fixed order, so
+ * that two batches never wait on each other.
+ */
+export async function insertBatch(
+  { sql }: Ledger,
+  batch: Batch,
+  stamps: KeySpaceStamps,
+  guess = noGuess,
+): Promise<boolean> {
   const statements: Statement[] = [];
   const add = (text: string, rows: unknown[]) => {
     if (rows.length > 0) statements.push(statement(sql, text, JSON.stringify(rows)));
   };
 
   const keySpaces = batch.intents.map(({ admission }) => admission.record.intent.keySpace);
-  statements.push(statement(sql, assertKeySpaces, JSON.stringify(stamps.of(keySpaces))));
+  const room = Object.fromEntries([...guess.room].map(([bucket, total]) => [bucket, String(total)]));
+  const facts = [stamps.of(keySpaces), guess.keys, guess.requestKeys, room].map((list) => JSON.stringify(list));
 
   add(assertUnerased, prerequisitesRead(batch));
 
@@ -89,7 +133,8 @@ export async function insertBatch({ sql }: Ledger, batch: Batch, stamps: KeySpac
   });
   add(raiseBuckets, sortBy(buckets, 'id'));
 
-  await transact(sql, ...statements);
+  const [[checked]] = await transact(sql, statement<{ is_right: boolean }>(sql, checkFacts, ...facts), ...statements);
+  return checked?.is_right === true;
 }
 
 /** The prerequisites whose content the batch was decided on. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type postgres from 'postgres';
 import type { JsonObject } from '../contract/json.ts';
 import type { LoadError } from '../contract/operations.ts';
@@ -48,8 +49,11 @@ export class KeySpaceStamps {
 
   constructor(private readonly ledger: Ledger) {}
 
-  async refresh(): Promise<void> {
+  /** True if the copy was out of date. */
+  async refresh(): Promise<boolean> {
+    const known = this.rows;
     this.rows = new Map((await readKeySpaces(this.ledger.sql)).map((row) => [row.name, row]));
+    return !isDeepStrictEqual(known, this.rows);
   }
 
   fit(action: Action): boolean {

@@ -80,7 +80,7 @@ const toUsages = (rows: UsageRow[]): Map<string, Usage> =>
 
 /** Totals that may still include spent shares, so they are never too low. */
 export async function readUsages({ sql }: Ledger, buckets: string[]): Promise<Map<string, Usage>> {
-  return toUsages(await query<UsageRow>(sql, usages, JSON.stringify(buckets)));
+  return toUsages(buckets.length > 0 ? await query<UsageRow>(sql, usages, JSON.stringify(buckets)) : []);
 }
 
 /** Gives back what is spent, until each bucket is down to the total wanted of it or has no more to give. */

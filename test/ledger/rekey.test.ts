@@ -1,34 +1,11 @@
-import { expect, onTestFinished, test } from 'vitest';
-import { prepareSubmission } from '../../services/kernel/submission.ts';
-import { admitter } from '../../services/ledger/admit.ts';
-import { connectDatabase } from '../../services/ledger/database.ts';
+import { expect, test } from 'vitest';
 import { adoptKeySpaces } from '../../services/ledger/key-spaces.ts';
-import { openLedger } from '../../services/ledger/ledger.ts';
 import { rekey } from '../../services/ledger/rekey/run.ts';
-import { freshDatabase } from '../support/database.ts';
 import { hasPostgres } from '../support/programs.ts';
-import { thing, workspaceOf } from '../support/things.ts';
-import { catalogOf } from '../support/workspace.ts';
+import { thing } from '../support/things.ts';
+import { catalogFor, ledgerUnder, lowercase, rekeyOptions as options } from './support.ts';
 
-const log = { debug() {}, info() {}, warn() {}, error() {} };
-const catalogWith = (more, kind = 'a') =>
-  catalogOf(workspaceOf([thing(kind, more)]), { SANDBOX_URL: 'http://127.0.0.1:1' });
-const lowercase = { properties: { id: { type: 'string', normalize: ['lowercase'] } } };
-const options = { renames: new Map(), retires: [], dryRun: false, acceptRisk: false, listedMax: 1, onProgress() {} };
-
-async function ledgerUnder(first) {
-  const database = await connectDatabase(await freshDatabase(), log);
-  onTestFinished(() => database.close());
-  const ledger = await openLedger(database, log);
-  await adoptKeySpaces(ledger, first);
-  const admit = admitter(ledger);
-  function submit(catalog, id) {
-    const [action] = catalog.actions.keys();
-    const circumstances = { catalog, principal: catalog.principals.get('bot'), salt: ledger.salt, now: 0 };
-    return admit(prepareSubmission({ action, params: { id, amount: 1 } }, circumstances).submission);
-  }
-  return { ledger, submit };
-}
+const catalogWith = (more, kind = 'a') => catalogFor([thing(kind, more)]);
 
 /** More than a page of moves, so that intents want places that later pages have yet to leave. */
 const pairs = 2600;

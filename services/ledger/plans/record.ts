@@ -7,7 +7,7 @@ import { checkPlan } from '../../kernel/plans/check.ts';
 import { consultPlans, flowRefusal, type PlanRuling } from '../../kernel/plans/history.ts';
 import { draftPlan, type PlanRecord } from '../../kernel/plans/plan.ts';
 import { asAgent } from '../../kernel/rules.ts';
-import { readHistories } from '../histories.ts';
+import { readPast } from '../histories.ts';
 import { newId } from '../ids.ts';
 import type { Ledger } from '../ledger.ts';
 import { readRecords } from '../records.ts';
@@ -105,12 +105,12 @@ async function check(ledger: Ledger, plan: PlanRecord, { principal, catalog }: P
     }
 
     const [found, totals] = await Promise.all([
-      unloaded.length > 0 ? readHistories(ledger, unloaded) : null,
-      unread.length > 0 ? readUsages(ledger, unread) : null,
+      unloaded.length > 0 ? readPast(ledger, unloaded) : null,
+      readUsages(ledger, unread),
     ]);
     for (const key of unloaded.flatMap(({ key, needs }) => [key, ...needs.flatMap((need) => need.key ?? [])])) {
-      histories.set(key, found?.get(key) ?? emptyHistory);
+      histories.set(key, found?.histories.get(key) ?? emptyHistory);
     }
-    for (const bucket of unread) usages.set(bucket, totals?.get(bucket) ?? unused);
+    for (const bucket of unread) usages.set(bucket, totals.get(bucket) ?? unused);
   }
 }
