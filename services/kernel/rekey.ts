@@ -122,7 +122,10 @@ function valuesAt(value: Json | undefined, [step, ...deeper]: string[]): (Json |
   if (step === undefined) return [value];
   if (typeof value !== 'object' || value === null) return [];
   const members = step === anyMember ? Object.values(value) : [memberOf(value, step)];
-  return members.flatMap((member) => valuesAt(member, deeper));
+  // The dot may also be part of a member's own name.
+  const [next, ...rest] = deeper;
+  const dotted = next === undefined ? [] : valuesAt(value, [`${step}.${next}`, ...rest]);
+  return [...members.flatMap((member) => valuesAt(member, deeper)), ...dotted.filter((found) => found !== undefined)];
 }
 
 /**

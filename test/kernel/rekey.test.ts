@@ -10,6 +10,7 @@ const tags = (more = {}) => ({
   properties: { tags: { type: 'array', items: { type: 'string', ...more } } },
 });
 const id = (...normalize) => ({ properties: { id: { type: 'string', normalize } } });
+const dotted = (more = {}) => ({ key: 'all', properties: { 'a.b': { type: 'string', ...more } } });
 const idOf = (type) => ({ properties: { id: { type } } });
 const pair = (...steps) => ({
   key: 'all',
@@ -72,6 +73,7 @@ test.each([
   ['the same in a list', tags(), tags({ type: ['string', 'number'] }), { tags: ['a', 7] }],
   ['a null that is no longer left out', unit(), unit({ type: ['string', 'null'] }), { unit: null }],
   ['a letter that capitals do not tell apart', id('uppercase'), id('lowercase'), { id: 'straße' }],
+  ['a step that a field with a dot in its name has lost', dotted({ normalize: ['trim'] }), dotted(), { 'a.b': 'c ' }],
   ['a step that one item has lost', pair(['trim'], ['trim']), pair(['trim'], ['lowercase']), { pair: ['a', 'b '] }],
   ['a step that a shared definition has lost', shared({ normalize: ['trim'] }), shared(), { to: { tags: ['a '] } }],
 ])('an intent whose retry gets another key is at risk: %s', async (_, before, after, sent) => {
