@@ -43,51 +43,58 @@ export interface Opening {
 
 /** The key-history table. The first row that fits decides. */
 export function consult({ intents }: History, question: Question): Ruling {
-  const newest = intents[0];
   const remembered = intents.filter((record) => isRemembered(record, question));
-  const replayOrConflict = (record: IntentRecord): Ruling => ({
-    is: question.isSame(record) ? 'replay' : 'conflict',
-    record,
-  });
-
-  const reference = question.retryOf ?? question.repeatOf;
-  if (reference !== null) {
-    const named = intents.find(({ intent }) => intent.id === reference);
-    if (!named) return { is: 'invalid_reference', detail: 'It names no earlier intent with these key fields.' };
-
-    const follower = intents.find(({ intent }) => intent.follows === reference);
-    if (follower) return replayOrConflict(follower);
-
-    if (named === newest) {
-      // Only where a rekey has merged keys can an older intent be unfinished.
-      const unfinished = intents.find((record) => record !== named && !isFinal(record.state.status));
-      if (unfinished) return { is: 'in_progress', record: unfinished };
-      const { status } = named.state;
-      if (question.retryOf !== null) {
-        // A retry asks for one effect. If an earlier try has since turned out to be that effect, it is the answer.
-        const overtaking = remembered.find(
-          ({ intent, state }) => state.overturned && (intent.place ?? 0) > (named.intent.lastSuccess ?? -1),
-        );
-        if (overtaking && endedWithNoEffect(status)) return replayOrConflict(overtaking);
-        if (endedWithNoEffect(status)) return opening(intents, remembered, reference);
-      } else if (status === 'succeeded') {
-        return opening(intents, remembered, reference);
-      } else if (isFinal(status)) {
-        return { is: 'invalid_reference', detail: `That intent ended ${status}: use retry_of to try it anew.` };
-      } else {
-        return { is: 'in_progress', record: named };
-      }
-    }
-  }
+  const referred = consultReference(intents, remembered, question);
+  if (referred) return referred;
 
   const standing = remembered.find(({ state }) => !endedWithNoEffect(state.status));
-  if (standing) return replayOrConflict(standing);
+  if (standing) return replayOrConflict(standing, question);
 
   const refused = remembered.find((record) => isSettledRefusal(record, question.agent) && question.isSame(record));
   if (refused && !question.anew) return { is: 'replay', record: refused };
 
+  const [newest] = intents;
   return opening(intents, remembered, newest && newest === remembered[0] ? newest.intent.id : null);
 }
+
+/** The rows for `retry_of` and `repeat_of`. Null: none of them fits. */
+function consultReference(
+  intents: History['intents'],
+  remembered: History['intents'],
+  question: Question,
+): Ruling | null {
+  const reference = question.retryOf ?? question.repeatOf;
+  if (reference === null) return null;
+  const named = intents.find(({ intent }) => intent.id === reference);
+  if (!named) return { is: 'invalid_reference', detail: 'It names no earlier intent with these key fields.' };
+
+  const follower = intents.find(({ intent }) => intent.follows === reference);
+  if (follower) return replayOrConflict(follower, question);
+  if (named !== intents[0]) return null;
+
+  // Only where a rekey has merged keys can an older intent be unfinished.
+  const unfinished = intents.find((record) => record !== named && !isFinal(record.state.status));
+  if (unfinished) return { is: 'in_progress', record: unfinished };
+
+  const { status } = named.state;
+  if (question.retryOf === null) {
+    if (status === 'succeeded') return opening(intents, remembered, reference);
+    if (!isFinal(status)) return { is: 'in_progress', record: named };
+    return { is: 'invalid_reference', detail: `That intent ended ${status}: use retry_of to try it anew.` };
+  }
+
+  if (!endedWithNoEffect(status)) return null;
+  // A retry asks for one effect. If an earlier try has since turned out to be that effect, it is the answer.
+  const overtaking = remembered.find(
+    ({ intent, state }) => state.overturned && (intent.place ?? 0) > (named.intent.lastSuccess ?? -1),
+  );
+  return overtaking ? replayOrConflict(overtaking, question) : opening(intents, remembered, reference);
+}
+
+const replayOrConflict = (record: IntentRecord, { isSame }: Question): Ruling => ({
+  is: isSame(record) ? 'replay' : 'conflict',
+  record,
+});
 
 function opening(intents: History['intents'], remembered: History['intents'], follows: string | null): Opening {
   const lastVerdict = remembered.find((record) => record.state.status === 'rejected' || wasApproved(record));
