@@ -113,12 +113,12 @@ async function assemble(
   const api = role === 'executor' ? null : await openApi(vitals, settings);
   wakeExecutors(ledger, queue);
   logOutcomes(ledger);
-  const tallies = keepTallies(ledger);
 
   const { host, port, drainMs } = settings;
   const server = await listen(api ? createApp(api) : createBaseApp(vitals), host, port).catch((error) => {
     throw new Fault(`Cannot listen on ${host}:${port} (${causeOf(error)}). Set PORT or HOST to another.`);
   });
+  const tallies = keepTallies(ledger);
   workspace.start(dir, loadOptions);
   await api?.plans.start();
   log.info({ url: server.url, role, storage: storage.mode, policy: first.hash, version }, 'Serving');
