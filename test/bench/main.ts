@@ -21,7 +21,7 @@ program
   .name('npm run bench --')
   .description('Measures intentd on servers of its own. Run it on a machine that is doing nothing else.')
   .addArgument(new Argument('[sections...]').choices(Object.keys(sections)).default(['compare']))
-  .option('--rounds <count>', 'runs to take the median of', count, 3)
+  .option('--rounds <count>', 'runs to take the median of', count, 5)
   .option('--seconds <count>', 'the length of one run', count, 5)
   .option('--partitions <count>', "Restate's partitions, in place of a search for its best", count)
   .option('--no-peers', 'leave Restate and DBOS out')

@@ -1,6 +1,7 @@
 import { load, median } from './load.ts';
 
-const warmUpSeconds = 5;
+/** Node takes about this long to compile its hot code, on cores that are busy. */
+const warmUpSeconds = 10;
 const duplicatedOrders = 1000;
 let serial = 0;
 
