@@ -49,6 +49,21 @@ create index intents_flow on intentd.intents (flow, id) where flow is not null;
 create index intents_about on intentd.intents (about, id) where about is not null;
 create index intents_about_more on intentd.intents using gin (about_more) where about_more is not null;
 
+-- A function, because Postgres reads a constraint's expression anew for each statement, and this one is long.
+create function intentd.status_fits(status text, finished_at timestamptz, due_at timestamptz, overturned boolean)
+returns boolean language plpgsql immutable as $$
+begin
+  return case
+    when status in ('queued', 'running', 'held') then finished_at is null and due_at is not null
+    when status = 'unknown' then finished_at is null
+    when status = 'succeeded' then finished_at is not null and due_at is null
+    when status in ('failed', 'denied', 'rejected', 'canceled', 'expired')
+      then finished_at is not null and due_at is null and not overturned
+    else false
+  end;
+end
+$$;
+
 -- What has become of each intent. Every update names the version that it read.
 create table intentd.states (
   id text collate "C" primary key,
@@ -69,16 +84,7 @@ create table intentd.states (
   error json,
   request json,
   result json,
-  constraint status_fits_times check (
-    case
-      when status in ('queued', 'running', 'held') then finished_at is null and due_at is not null
-      when status = 'unknown' then finished_at is null
-      when status = 'succeeded' then finished_at is not null and due_at is null
-      when status in ('failed', 'denied', 'rejected', 'canceled', 'expired')
-        then finished_at is not null and due_at is null and not overturned
-      else false
-    end
-  )
+  constraint status_fits_times check (intentd.status_fits(status, finished_at, due_at, overturned))
 ) with (autovacuum_vacuum_scale_factor = 0.02);
 -- The outbox: whatever is overdue here is taken up, with or without a job in the queue.
 -- Unsent intents are kept apart, so that their backlog hides no lease that has run out.
