@@ -1,9 +1,6 @@
+import { announce } from './announcements.ts';
 import { pauseCovering } from './pauses.ts';
 import { fromMs } from './statement.ts';
-
-export const receiptChannel = 'intentd_receipts';
-/** A notification holds 8000 bytes. */
-const idsPerNotification = 200;
 
 export type Role = 'api' | 'executor';
 
@@ -29,12 +26,7 @@ const released = `, released as (
     where c.releases and h.intent_id = any(array[c.id])
   )`;
 
-const announced = `, (
-    select count(*)::integer from (
-      select pg_notify('${receiptChannel}', $2 || ' ' || string_agg(id, ' '))
-      from changed where announces group by n / ${idsPerNotification}
-    ) sent
-  ) as announced`;
+const announced = `, (${announce('changed where announces')}) as announced`;
 
 /** The API's statement leaves out the attempts, so that its database role needs no right to write them. */
 function compose(role: Role, wanted: readonly Extra[]): string {

@@ -2,6 +2,7 @@ import type { Catalog } from '../kernel/catalog.ts';
 import { endedWithNoEffect, isUnderWay } from '../kernel/lifecycle.ts';
 import { noticesFor } from '../kernel/notices.ts';
 import type { Change } from '../kernel/record.ts';
+import { laterAnnouncer } from './announcements.ts';
 import { changeStatement, extras, type Role } from './change-statement.ts';
 import { gather } from './gather.ts';
 import { sortBy } from './insert.ts';
@@ -38,6 +39,7 @@ export type WriteChange = (change: Change, catalog: Catalog) => Promise<boolean>
 /** Writes changes with their trail, their notices and what they give back to limits, many to a commit. */
 export function changeWriter(ledger: Ledger, role: Role): WriteChange {
   const { sql } = ledger;
+  const announceLater = laterAnnouncer(ledger);
   let serial = 0;
 
   const write = gather<Pending, boolean>(async (jobs) => {
@@ -69,10 +71,14 @@ export function changeWriter(ledger: Ledger, role: Role): WriteChange {
   return (change, catalog) => {
     serial = (serial + 1) % serialsMax;
     const row = toRow(serial, change, catalog);
+    const isAwaitedHere = row.announces && ledger.waiting.has(row.id);
+    if (isAwaitedHere) row.announces = undefined;
     const text = JSON.stringify(row);
     return write({ id: row.id, change, catalog, row, text }, text.length).then((isWritten) => {
-      if (isWritten) ledger.news.emit('change', change);
-      return isWritten;
+      if (!isWritten) return false;
+      ledger.news.emit('change', change);
+      if (isAwaitedHere) announceLater(row.id);
+      return true;
     });
   };
 }

@@ -3,7 +3,7 @@ import { EventEmitter } from 'node:events';
 import type postgres from 'postgres';
 import type { Log } from '../contract/log.ts';
 import type { Admission } from '../kernel/admit.ts';
-import type { Change } from '../kernel/record.ts';
+import type { Change, IntentRecord } from '../kernel/record.ts';
 import type { Submission } from '../kernel/submission.ts';
 import { type Clock, openClock } from './clock.ts';
 import type { Database } from './database.ts';
@@ -17,6 +17,8 @@ export interface LocalNews {
   notices: [outcome: 'delivered' | 'failed' | 'dropped', count: number];
 }
 
+export type Wake = (record?: IntentRecord) => void;
+
 export interface Ledger {
   id: string;
   salt: string;
@@ -27,6 +29,8 @@ export interface Ledger {
   /** Marks this process's own notifications. */
   origin: string;
   news: EventEmitter<LocalNews>;
+  /** The callers that wait in this process, by receipt id. */
+  waiting: Map<string, Set<Wake>>;
 }
 
 export async function openLedger(database: Database, log: Log, ready = migrate): Promise<Ledger> {
@@ -35,5 +39,14 @@ export async function openLedger(database: Database, log: Log, ready = migrate):
   const [row] = await sql<{ id: string; salt: string }[]>`select id, salt from intentd.ledger`;
   if (!row) throw new Error('The table intentd.ledger is empty. Restore the ledger from a backup.');
   const clock = await openClock(sql);
-  return { ...row, database, sql, clock, log, origin: randomUUID(), news: new EventEmitter<LocalNews>() };
+  return {
+    ...row,
+    database,
+    sql,
+    clock,
+    log,
+    origin: randomUUID(),
+    news: new EventEmitter<LocalNews>(),
+    waiting: new Map(),
+  };
 }

@@ -1,7 +1,7 @@
 import { isUnderWay } from '../kernel/lifecycle.ts';
 import type { IntentRecord } from '../kernel/record.ts';
-import { receiptChannel } from './change-statement.ts';
-import type { Ledger } from './ledger.ts';
+import { receiptChannel } from './announcements.ts';
+import type { Ledger, Wake } from './ledger.ts';
 import { recordReader } from './records.ts';
 import { query } from './statement.ts';
 
@@ -18,11 +18,9 @@ const atRest = `
   cross join lateral (select id, status from intentd.states where id = wanted limit 1) s
   where s.status not in ('queued', 'running')`;
 
-type Wake = (record?: IntentRecord) => void;
-
 /** Callers that wait for receipts to become final, `held` or `unknown`. */
 export class Waiters {
-  private readonly byId = new Map<string, Set<Wake>>();
+  private readonly byId;
   private count = 0;
   private largeBytes = 0;
   private closed = false;
@@ -31,6 +29,7 @@ export class Waiters {
   private readonly timer = setInterval(() => this.poll(), pollMs).unref();
 
   constructor(private readonly ledger: Ledger) {
+    this.byId = ledger.waiting;
     this.read = recordReader(ledger);
     ledger.news.on('change', ({ after }) => this.offer(after));
   }
