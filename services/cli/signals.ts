@@ -9,7 +9,7 @@ const closingMsMax = 5000;
 export async function runUntilStopped(start: () => Promise<Service>, drainMs: number, log: Log): Promise<never> {
   // On a machine with much memory, V8 would let garbage grow to three times what is in use before collecting it.
   setFlagsFromString('--heap-growing-percent=50');
-  // V8 takes what outlives one commit for long-lived, and would make all its like in the old space, which is costly to clear.
+  // V8 would take what outlives a commit for long-lived, and put all its like in the old space, which is slow to clear.
   setFlagsFromString('--no-allocation-site-pretenuring');
   let service: Service | undefined;
   process.on('SIGHUP', () => service?.reloadNow());

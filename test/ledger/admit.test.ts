@@ -52,6 +52,16 @@ describe.skipIf(!hasPostgres)('admission on a guess', () => {
     expect(counts).toEqual([1, 1, 2, 1, 3, 3, 3, 1]);
   });
 
+  test('gives one intent when several processes guess that one key is new', async () => {
+    const catalog = await catalogFor([thing('a')], policy);
+    const { ledger } = await ledgerUnder(catalog);
+    for (const id of 'abcde') {
+      const admissions = await Promise.all([1, 2, 3, 4].map(() => submitter(ledger)(catalog, id)));
+      expect(admissions.map(outcomeOf).sort()).toEqual(['new', 'replayed', 'replayed', 'replayed']);
+    }
+    expect(await rowCounts(ledger)).toMatchObject({ intents: '5', shares: '5', notices: '5', used: '5000000000' });
+  });
+
   test('writes nothing and raises no error when it is wrong, whatever it missed', async () => {
     const catalog = await catalogFor([thing('a')], policy);
     const { ledger, submit } = await ledgerUnder(catalog);
