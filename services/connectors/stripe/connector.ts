@@ -11,7 +11,7 @@ import { lookUp, statusOf } from './lookup.ts';
 import { type Operation, operationOf, progressOf } from './resources.ts';
 
 /** Sent on every request, so that an upgrade in Stripe's dashboard changes no reply under a running workspace. */
-export const apiVersionDefault = '2026-12-16.endive';
+const apiVersionDefault = '2026-12-16.endive';
 
 const Settings = z.object({
   secret_key: HeaderValue,
