@@ -3,6 +3,7 @@ import { type FieldError, type Problem, problem } from '../contract/problem.ts';
 import type { Action, Needs, Scope } from './catalog.ts';
 import { consult, type History, hasSucceeded, type Opening, triesResumeAt } from './history.ts';
 import { aboutOf, refOf } from './identity.ts';
+import { isoTime } from './iso-time.ts';
 import { statusAtAdmission } from './lifecycle.ts';
 import type { Ask, Usage } from './limits.ts';
 import { type Judgement, judge } from './policy.ts';
@@ -151,7 +152,7 @@ function meetNeeds(submission: Submission, facts: AdmissionFacts) {
 /** Values that fit the schema but could never be sent, such as ".." for a path segment. */
 function unsendable({ execution }: Action, scope: Scope, expiresAt: number | null): FieldError[] {
   if (expiresAt !== null && expiresAt <= scope.now) {
-    return [{ pointer: '/expires_at', detail: `It is in the past: the time is ${new Date(scope.now).toISOString()}.` }];
+    return [{ pointer: '/expires_at', detail: `It is in the past: the time is ${isoTime(scope.now)}.` }];
   }
   const request = execution.render(scope);
   if (!request.ok) return [{ pointer: request.pointer ?? '/params', detail: request.error }];

@@ -2,6 +2,7 @@ import type { Json } from '../contract/json.ts';
 import type { LimitReport } from '../contract/problem.ts';
 import type { Evaluated, Limit, Scope } from './catalog.ts';
 import { saltedDigest } from './digest.ts';
+import { isoTime } from './iso-time.ts';
 import { isInAudience } from './rules.ts';
 
 /** Amounts are whole billionths, so that sums of 0.1 and 0.2 are exact. */
@@ -80,7 +81,7 @@ export function reportOn(ask: Ask, { used, moreAt }: Usage, now: number): LimitR
     used: fromAmount(used),
     left: fromAmount(ask.max > used ? ask.max - used : 0n),
     requested: fromAmount(ask.amount),
-    more_at: givesBackAt === null ? null : new Date(givesBackAt).toISOString(),
+    more_at: givesBackAt === null ? null : isoTime(givesBackAt),
   };
 }
 
