@@ -1,5 +1,9 @@
 import { Hono } from 'hono';
 import { problem } from '../contract/problem.ts';
+import { feedRoutes } from '../features/feed/routes.ts';
+import { slackRoutes } from '../features/notices/slack/routes.ts';
+import { planRoutes } from '../features/plans/routes.ts';
+import { signInRoutes } from '../features/sign-in/routes.ts';
 import type { Api, App, Env, Vitals } from './context.ts';
 import { refuse } from './reply.ts';
 import { problemOf, type Route, register } from './route.ts';
@@ -8,18 +12,14 @@ import { decisionRoutes } from './routes/decisions.ts';
 import { declarationRoutes } from './routes/declarations.ts';
 import { discoveryRoutes } from './routes/discovery.ts';
 import { erasureRoutes } from './routes/erasure.ts';
-import { feedRoutes } from './routes/feed.ts';
 import { grantRoutes } from './routes/grants.ts';
 import { intentRoutes } from './routes/intents.ts';
 import { lookupRoutes } from './routes/lookups.ts';
 import { metricsRoutes } from './routes/metrics.ts';
 import { overviewRoutes } from './routes/overview.ts';
 import { pauseRoutes } from './routes/pauses.ts';
-import { planRoutes } from './routes/plans.ts';
 import { proofRoutes } from './routes/proofs.ts';
 import { receiptRoutes } from './routes/receipts.ts';
-import { signInRoutes } from './routes/sign-in.ts';
-import { slackRoutes } from './routes/slack.ts';
 import { healthRoutes, statusRoutes } from './routes/status.ts';
 import { undoRoutes } from './routes/undo.ts';
 

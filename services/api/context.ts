@@ -2,20 +2,20 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import type { DeclareRequest } from '../contract/grant.ts';
 import type { ServiceStatus } from '../contract/operations.ts';
+import type { Sealer } from '../features/feed/ledger/sealer.ts';
+import type { PlanWaiters } from '../features/plans/ledger/waiters.ts';
+import type { Verifier } from '../features/sign-in/verifier.ts';
 import type { Catalog, Principal } from '../kernel/catalog.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Admit } from '../ledger/admission/admit.ts';
 import type { DuplicateRecorder } from '../ledger/admission/duplicates.ts';
 import type { WriteChange } from '../ledger/execution/change.ts';
 import type { Waiters } from '../ledger/execution/waiters.ts';
-import type { Sealer } from '../ledger/feed/sealer.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import type { PlanWaiters } from '../ledger/plans/waiters.ts';
 import type { SigningKey } from '../ledger/signing-keys.ts';
 import type { Grants } from './grants.ts';
 import type { Metrics } from './metrics/metrics.ts';
 import type { Family } from './metrics/scrape.ts';
-import type { Verifier } from './sign-in/verifier.ts';
 
 /** What the health, status and metrics routes need. Every process has it, whatever its role. */
 export interface Vitals {

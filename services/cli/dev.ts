@@ -30,7 +30,7 @@ export async function runDev(dir: string, given: Environment): Promise<never> {
       log,
       tokenFor,
       writeDeclared: async (declared, takeUp) =>
-        (await import('../tools/declare.ts')).writeDeclared(dir, declared, takeUp),
+        (await import('../authoring/declare.ts')).writeDeclared(dir, declared, takeUp),
     });
     print(welcome(service, env.SANDBOX_URL, tokens, dir));
     return service;

@@ -1,5 +1,5 @@
 import { plain } from '../contract/plain.ts';
-import type { Listed } from '../ledger/rekey/survey.ts';
+import type { Listed } from '../features/rekey/ledger/survey.ts';
 
 export const listedDefault = 20;
 /** Bounds a listing, which is held in memory. */

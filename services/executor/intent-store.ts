@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../contract/log.ts';
+import { readGeneration } from '../features/restore/ledger/restores.ts';
 import type { Catalog } from '../kernel/catalog.ts';
 import { withdrawClaim } from '../kernel/execution/claim.ts';
 import { type Moment, type Outcome, settleSend } from '../kernel/execution/settle.ts';
@@ -12,7 +13,6 @@ import { changeWriter } from '../ledger/execution/change.ts';
 import { type Oversized, workLoader } from '../ledger/execution/work.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { smallBytesMax } from '../ledger/records.ts';
-import { readGeneration } from '../ledger/restores/restores.ts';
 
 const outageRetryMs = 200;
 

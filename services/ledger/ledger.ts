@@ -10,7 +10,7 @@ import { type Clock, openClock } from './db/clock.ts';
 import type { Database } from './db/database.ts';
 import { migrate } from './db/migrate.ts';
 import { query } from './db/statement.ts';
-import { Marks } from './restores/marks.ts';
+import { Marks } from './marks.ts';
 
 /** What this process has committed, told at once to its other parts. Other processes hear through Postgres. */
 export interface LocalNews {

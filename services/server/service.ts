@@ -4,12 +4,16 @@ import type { Api, Declared, Vitals } from '../api/context.ts';
 import { Grants } from '../api/grants.ts';
 import { Metrics } from '../api/metrics/metrics.ts';
 import { listen } from '../api/server.ts';
-import type { Verifier } from '../api/sign-in/verifier.ts';
 import { Fault } from '../contract/fault.ts';
 import { causeOf, type Log } from '../contract/log.ts';
 import type { LoadError } from '../contract/operations.ts';
 import { type Part, whole } from '../contract/part.ts';
 import { Executor } from '../executor/executor.ts';
+import { Sealer } from '../features/feed/ledger/sealer.ts';
+import { PlanRunner } from '../features/plans/runner.ts';
+import { OutsideMarks } from '../features/restore/noticing/outside-marks.ts';
+import { watchForRestores } from '../features/restore/noticing/watch.ts';
+import type { Verifier } from '../features/sign-in/verifier.ts';
 import { type Catalog, runsInCaller } from '../kernel/catalog.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import { admitter } from '../ledger/admission/admit.ts';
@@ -17,7 +21,6 @@ import { DuplicateRecorder } from '../ledger/admission/duplicates.ts';
 import { DatabaseOpenError, isOutage } from '../ledger/db/database.ts';
 import { changeWriter } from '../ledger/execution/change.ts';
 import { Waiters } from '../ledger/execution/waiters.ts';
-import { Sealer } from '../ledger/feed/sealer.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
 import { keepOverviewCounts } from '../ledger/queries/overview-counts.ts';
 import { recordReader } from '../ledger/records.ts';
@@ -26,9 +29,6 @@ import type { Queue } from '../queue/queue.ts';
 import type { LoadOptions } from '../workspace/load.ts';
 import { LiveWorkspace, loadOrFail, workspaceFault } from './live-workspace.ts';
 import { logOutcomes } from './log.ts';
-import { PlanRunner } from './plan-runner.ts';
-import { OutsideMarks } from './restores/outside-marks.ts';
-import { watchForRestores } from './restores/watch.ts';
 import type { Environment, Settings } from './settings.ts';
 import { openStorage, type Storage } from './storage.ts';
 import { version } from './version.ts';
@@ -116,7 +116,7 @@ async function assemble(
     ledger,
     reader: { ...ledger, sql: storage.database.readSql },
     catalog,
-    verifier: () => (verifier ??= import('../api/sign-in/verifier.ts').then(({ Verifier }) => new Verifier(log))),
+    verifier: () => (verifier ??= import('../features/sign-in/verifier.ts').then(({ Verifier }) => new Verifier(log))),
     publicUrl: settings.publicUrl,
     metrics: new Metrics(ledger),
     sealer: new Sealer(ledger),

@@ -1,4 +1,4 @@
-import { actionNameOf, slugOf } from '../tools/import/action-file.ts';
+import { actionNameOf, slugOf } from '../authoring/import/action-file.ts';
 
 /** Two actions may not differ only in `.` and `_`. */
 const flattened = (tool: string): string => slugOf(tool).replaceAll('.', '_');

@@ -1,6 +1,6 @@
 import { Webhook } from 'standardwebhooks';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { postNotice } from '../../services/connectors/notice.ts';
+import { postNotice } from '../../services/features/notices/webhook.ts';
 import { callOf, httpServer, opened, webhookSecret } from './harness.ts';
 
 const event = { type: 'order.paid', data: { note: 'é "quoted"' } };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { noticePayload } from '../../services/kernel/notices/payload.ts';
+import { noticePayload } from '../../services/features/notices/kernel/payload.ts';
 import { toReceipt } from '../../services/kernel/receipt.ts';
 import { money } from '../../services/kernel/text/money.ts';
 import { Rehearsal } from '../../services/workspace/policy-tests/rehearsal.ts';

@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { listPlanRecords } from '../../services/features/plans/ledger/read.ts';
 import { aboutDigest } from '../../services/kernel/admission/identity.ts';
 import { aboutNumber } from '../../services/ledger/admission/insert.ts';
 import { connectDatabase } from '../../services/ledger/db/database.ts';
 import { search } from '../../services/ledger/db/statement.ts';
 import { openLedger } from '../../services/ledger/ledger.ts';
-import { listPlanRecords } from '../../services/ledger/plans/read.ts';
 import { listRecords } from '../../services/ledger/queries/list.ts';
 import { examinedMax } from '../../services/ledger/queries/paging.ts';
 import { freshDatabase } from '../support/database.ts';

@@ -1,13 +1,13 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { problem } from '../../services/contract/problem.ts';
-import { afterAdmission, nextTurn } from '../../services/kernel/plans/turn.ts';
+import { afterAdmission, nextTurn } from '../../services/features/plans/kernel/turn.ts';
+import { listPlanRecords } from '../../services/features/plans/ledger/read.ts';
+import { recordPlan } from '../../services/features/plans/ledger/record.ts';
+import { claimPlans, writePlan } from '../../services/features/plans/ledger/work.ts';
 import { admitter } from '../../services/ledger/admission/admit.ts';
 import { adoptKeySpaces } from '../../services/ledger/admission/key-spaces.ts';
 import { connectDatabase } from '../../services/ledger/db/database.ts';
 import { openLedger } from '../../services/ledger/ledger.ts';
-import { listPlanRecords } from '../../services/ledger/plans/read.ts';
-import { recordPlan } from '../../services/ledger/plans/record.ts';
-import { claimPlans, writePlan } from '../../services/ledger/plans/work.ts';
 import { step } from '../api/plans/steps.ts';
 import { freshDatabase } from '../support/database.ts';
 import { hasPostgres } from '../support/programs.ts';

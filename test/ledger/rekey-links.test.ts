@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { rekey } from '../../services/features/rekey/ledger/run.ts';
 import { connectDatabase } from '../../services/ledger/db/database.ts';
 import { openLedger } from '../../services/ledger/ledger.ts';
-import { rekey } from '../../services/ledger/rekey/run.ts';
 import { loadOrFail } from '../../services/server/live-workspace.ts';
 import { doneTo, reader, runner, strike } from '../api/undo/workspace.ts';
 import { hasPostgres } from '../support/programs.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { rekey } from '../../services/features/rekey/ledger/run.ts';
 import { adoptKeySpaces } from '../../services/ledger/admission/key-spaces.ts';
-import { rekey } from '../../services/ledger/rekey/run.ts';
 import { hasPostgres } from '../support/programs.ts';
 import { principal, thing } from '../support/things.ts';
 import { catalogFor, ledgerUnder, lowercase, rekeyOptions as options } from './support.ts';

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { Verifier } from '../../services/api/sign-in/verifier.ts';
+import { Verifier } from '../../services/features/sign-in/verifier.ts';
 import { workspaceOf } from '../support/things.ts';
 import { catalogOf } from '../support/workspace.ts';
 import { audience, startIssuer } from './issuer.ts';

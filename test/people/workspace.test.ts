@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { answerOf } from '../../services/authoring/backtest/replay.ts';
 import { approvalBy, carriedOver } from '../../services/kernel/policy/approvals.ts';
-import { answerOf } from '../../services/tools/backtest/replay.ts';
 import { checkWorkspace } from '../../services/workspace/check.ts';
 import { firstAboutPeople } from '../../services/workspace/people.ts';
 import { allowAll, principal, thing, workspaceOf } from '../support/things.ts';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { createTransport } from '../../services/client/transport.ts';
-import { follow } from '../../services/tools/feed/follow.ts';
-import { verifyLog } from '../../services/tools/feed/verify.ts';
+import { follow } from '../../services/features/feed/copy/follow.ts';
+import { verifyLog } from '../../services/features/feed/copy/verify.ts';
 import { writeWorkspace } from './workspace.ts';
 
 export const newCopyPath = () => join(writeWorkspace({}), 'feed.jsonl');

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { writeEditorSchemas } from '../../services/tools/editor-schemas.ts';
+import { writeEditorSchemas } from '../../services/authoring/editor-schemas.ts';
 import { checkWorkspace } from '../../services/workspace/check.ts';
 import { runCli } from '../support/service.ts';
 import { allowAll, lookupOf, thing, workspaceOf as withTokens } from '../support/things.ts';
@@ -277,7 +277,7 @@ test('each guarantee comes with what would raise it', async () => {
   ]);
 });
 
-test.each(['.', 'services/tools/starter'])('the workspace in %s is clean, and passes its tests', async (dir) => {
+test.each(['.', 'services/authoring/starter'])('the workspace in %s is clean, and passes its tests', async (dir) => {
   const { errors, warnings, tests } = await checkWorkspace(dir);
   expect([...errors, ...warnings, ...tests.flatMap(({ failures }) => failures)]).toEqual([]);
   expect(tests.length).toBeGreaterThan(1);

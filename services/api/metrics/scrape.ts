@@ -1,11 +1,11 @@
 import { AggregatorRegistry } from 'prom-client';
 import { Status } from '../../contract/receipt.ts';
+import { readSealingLag } from '../../features/feed/ledger/sealer.ts';
+import { readUndelivered } from '../../features/notices/ledger/notices.ts';
+import { readRestored } from '../../features/restore/ledger/restores.ts';
 import { isUnderWay } from '../../kernel/status.ts';
 import { isOutage } from '../../ledger/db/outage.ts';
-import { readUndelivered } from '../../ledger/execution/notices.ts';
-import { readSealingLag } from '../../ledger/feed/sealer.ts';
 import { readBacklog } from '../../ledger/queries/backlog.ts';
-import { readRestored } from '../../ledger/restores/restores.ts';
 import type { Vitals } from '../context.ts';
 import { ActionMetrics, bucketSeconds, type Counts, type Durations } from './metrics.ts';
 

@@ -1,5 +1,6 @@
 import { Pause, PauseList, PauseRequest } from '../../contract/operations.ts';
 import { problem } from '../../contract/problem.ts';
+import { readRestored } from '../../features/restore/ledger/restores.ts';
 import { mismatchIn, unknownNames } from '../../kernel/policy/pauses.ts';
 import { restoredAdvice } from '../../kernel/restore/gap.ts';
 import {
@@ -10,7 +11,6 @@ import {
   listPauses,
 } from '../../ledger/execution/pauses.ts';
 import { isId } from '../../ledger/ids.ts';
-import { readRestored } from '../../ledger/restores/restores.ts';
 import { conform, readJson } from '../body.ts';
 import type { Api } from '../context.ts';
 import { json, refuse } from '../reply.ts';

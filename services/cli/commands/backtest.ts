@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import type { Past } from '../../authoring/backtest/past.ts';
+import type { Answer } from '../../authoring/backtest/replay.ts';
+import type { Backtest } from '../../authoring/backtest/run.ts';
 import type { Client } from '../../client/index.ts';
 import { counted } from '../../kernel/text/counted.ts';
-import type { Past } from '../../tools/backtest/past.ts';
-import type { Answer } from '../../tools/backtest/replay.ts';
-import type { Backtest } from '../../tools/backtest/run.ts';
 import { listedDefault, listedMax, listing } from '../listing.ts';
 import { errorsOnly, print, printJson, table } from '../output.ts';
 import { withClient } from '../remote/connect.ts';
@@ -54,10 +54,10 @@ function describe(report: Backtest, origin: string): string {
 async function run({ dir, since, limit, json }: Options): Promise<void> {
   const [{ loadOrFail }, { withExistingLedger }, { readSettings }, { pastInLedger }, { backtest }] = await Promise.all([
     import('../../server/live-workspace.ts'),
-    import('../../tools/existing-ledger.ts'),
+    import('../../server/existing-ledger.ts'),
     import('../../server/settings.ts'),
-    import('../../tools/backtest/past.ts'),
-    import('../../tools/backtest/run.ts'),
+    import('../../authoring/backtest/past.ts'),
+    import('../../authoring/backtest/run.ts'),
   ]);
   const catalog = await loadOrFail(dir, { env: {}, secrets: 'none' });
   async function report(past: Past, origin: string): Promise<void> {

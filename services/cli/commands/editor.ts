@@ -4,7 +4,7 @@ import { Fault } from '../../contract/fault.ts';
 import { print, printJson } from '../output.ts';
 
 async function editor({ dir, json }: { dir: string; json?: boolean }): Promise<void> {
-  const { editorFolder, writeEditorSchemas } = await import('../../tools/editor-schemas.ts');
+  const { editorFolder, writeEditorSchemas } = await import('../../authoring/editor-schemas.ts');
   const paths = await writeEditorSchemas(dir).catch((error: Error) => {
     throw new Fault(`Cannot write the schemas: ${error.message}`);
   });

@@ -9,7 +9,7 @@ export function registerFollow(program: Command): void {
     .requiredOption('--out <copy>', 'the file; it is made if it is not there')
     .option('--once', 'stop at the end of the feed')
     .action(async ({ out, once }: { out: string; once?: boolean }) => {
-      const { follow } = await import('../../tools/feed/follow.ts');
+      const { follow } = await import('../../features/feed/copy/follow.ts');
       const stop = new AbortController();
       for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
       const end = await withTransport((send) => follow(send, out, { once, signal: stop.signal, say: warn }));

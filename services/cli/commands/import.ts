@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
+import type { Provider } from '../../authoring/import/draft.ts';
+import type { Drift } from '../../authoring/import/drift.ts';
+import type { ImportOptions, ImportReport } from '../../authoring/import/write.ts';
 import { Fault } from '../../contract/fault.ts';
 import { plain } from '../../contract/plain.ts';
 import { counted } from '../../kernel/text/counted.ts';
-import type { Provider } from '../../tools/import/draft.ts';
-import type { Drift } from '../../tools/import/drift.ts';
-import type { ImportOptions, ImportReport } from '../../tools/import/write.ts';
 import { print, printJson } from '../output.ts';
 
 interface Options extends ImportOptions {
@@ -73,7 +73,7 @@ function progress(): ImportOptions['onProgress'] {
 async function run(command: Command, read: (options: Options) => Promise<Provider>): Promise<void> {
   const given = command.opts<Options>();
   const options = { ...given, dir: resolve(given.dir) };
-  const { writeImport } = await import('../../tools/import/write.ts');
+  const { writeImport } = await import('../../authoring/import/write.ts');
   const report = await writeImport(await read(options), { ...options, onProgress: progress() });
   if (options.json) printJson(report);
   else print(summary(report));
@@ -98,7 +98,7 @@ export function registerImport(program: Command): void {
     .argument('<source>', 'its file or URL, as JSON or YAML')
     .option('--url <url>', "the provider's address (default: the document's first server)")
     .action((source: string, _options: unknown, command: Command) =>
-      run(command, async (options) => (await import('../../tools/import/openapi.ts')).readOpenApi(source, options)),
+      run(command, async (options) => (await import('../../authoring/import/openapi.ts')).readOpenApi(source, options)),
     );
 
   const gatherVariables = (text: string, earlier: string[] = []) => [...earlier, variableName(text)];
@@ -108,6 +108,6 @@ export function registerImport(program: Command): void {
     .option('--all', 'also write the tools that only read, with key: none')
     .option('--defaults', "key each tool by its server's hints, and allow it to every agent")
     .action((words: string[], _options: unknown, command: Command) =>
-      run(command, async (options) => (await import('../../tools/import/mcp.ts')).readMcp(words, options)),
+      run(command, async (options) => (await import('../../authoring/import/mcp.ts')).readMcp(words, options)),
     );
 }

@@ -2,11 +2,11 @@ import { cp, readdir } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
+import { ignoreDataFolder } from '../../authoring/gitignore.ts';
 import { Fault } from '../../contract/fault.ts';
-import { ignoreDataFolder } from '../../tools/gitignore.ts';
 import { print, printJson } from '../output.ts';
 
-const starter = fileURLToPath(new URL('../../tools/starter', import.meta.url));
+const starter = fileURLToPath(new URL('../../authoring/starter', import.meta.url));
 
 /** What the loader would read beside the new files. A project's infra/ may hold other things. */
 const loaded = { infra: /^intentd\.(ya?ml|json)$/i, schemas: /^[^.]/, policies: /^[^.]/ };
@@ -27,7 +27,7 @@ async function init({ dir, json }: { dir: string; json?: boolean }): Promise<voi
   const written = (await readdir(starter, { recursive: true })).filter((path) => path.endsWith('.yaml'));
   try {
     await cp(starter, dir, { recursive: true, force: false });
-    const { writeEditorSchemas } = await import('../../tools/editor-schemas.ts');
+    const { writeEditorSchemas } = await import('../../authoring/editor-schemas.ts');
     written.push(...(await writeEditorSchemas(dir)).map((path) => relative(dir, path)));
     await ignoreDataFolder(dir);
   } catch (error) {

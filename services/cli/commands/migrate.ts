@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import type { MigrateOptions } from '../../server/migrate.ts';
 import { readSettings } from '../../server/settings.ts';
-import type { MigrateOptions } from '../../tools/migrate.ts';
 import { print, terminalLog } from '../output.ts';
 
 export function registerMigrate(program: Command): void {
@@ -10,7 +10,7 @@ export function registerMigrate(program: Command): void {
     .option('--grant', 'give the database roles intentd_api and intentd_executor their rights, now and in later runs')
     .option('--from-embedded', "copy the workspace's embedded ledger into it; stop the service first")
     .action(async (options: MigrateOptions & { dir: string }) => {
-      await (await import('../../tools/migrate.ts')).runMigrate(
+      await (await import('../../server/migrate.ts')).runMigrate(
         readSettings(process.env, options.dir),
         options,
         terminalLog,

@@ -17,8 +17,8 @@ interface Options {
 async function run(name: string, words: string[], options: Options): Promise<void> {
   const [{ actionToProbe, connectorFor, sampleOf }, { probe }, { openConnector }, { readJsonArgument }] =
     await Promise.all([
-      import('../../tools/probe/sample.ts'),
-      import('../../tools/probe/run.ts'),
+      import('../../authoring/probe/sample.ts'),
+      import('../../authoring/probe/run.ts'),
       import('../../connectors/open.ts'),
       import('../remote/json-argument.ts'),
     ]);

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { Fault } from '../../contract/fault.ts';
 import { isoTime } from '../../contract/time.ts';
+import type { Reinstated } from '../../features/restore/recover/reinstate.ts';
+import type { Recovered } from '../../features/restore/recover/run.ts';
 import { counted } from '../../kernel/text/counted.ts';
-import type { Reinstated } from '../../tools/recover/reinstate.ts';
-import type { Recovered } from '../../tools/recover/run.ts';
 import { errorsOnly, print, printJson } from '../output.ts';
 import { parseTime } from '../remote/filter.ts';
 
@@ -53,9 +53,9 @@ async function run(options: Options): Promise<void> {
     { DurationOrZero, durationMs },
   ] = await Promise.all([
     import('../../server/live-workspace.ts'),
-    import('../../tools/existing-ledger.ts'),
+    import('../../server/existing-ledger.ts'),
     import('../../server/settings.ts'),
-    import('../../tools/recover/run.ts'),
+    import('../../features/restore/recover/run.ts'),
     import('../../contract/files/values.ts'),
   ]);
   if (!DurationOrZero.safeParse(options.until).success)

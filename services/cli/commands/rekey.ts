@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { Fault } from '../../contract/fault.ts';
+import type { Rekey } from '../../features/rekey/ledger/run.ts';
 import { counted } from '../../kernel/text/counted.ts';
-import type { Rekey } from '../../ledger/rekey/run.ts';
 import { listedDefault, listedMax, listing } from '../listing.ts';
 import { errorsOnly, print, printJson, table, warn } from '../output.ts';
 import { notBlank, wholeNumber } from '../remote/filter.ts';
@@ -74,9 +74,9 @@ async function run(options: Options): Promise<void> {
 
   const [{ loadOrFail }, { stopFirst, withExistingLedger }, { readSettings }, { rekey }] = await Promise.all([
     import('../../server/live-workspace.ts'),
-    import('../../tools/existing-ledger.ts'),
+    import('../../server/existing-ledger.ts'),
     import('../../server/settings.ts'),
-    import('../../ledger/rekey/run.ts'),
+    import('../../features/rekey/ledger/run.ts'),
   ]);
   const catalog = await loadOrFail(dir, { env: {}, secrets: 'none' });
   const wanted = { renames: new Map(rename), retires, dryRun, acceptRisk, listedMax: options.limit };

@@ -6,7 +6,7 @@ import { print } from '../output.ts';
 
 async function types({ dir, out }: { dir: string; out?: string }): Promise<void> {
   const { formatLoadError, loadWorkspace } = await import('../../workspace/load.ts');
-  const { paramTypes } = await import('../../tools/param-types.ts');
+  const { paramTypes } = await import('../../authoring/param-types.ts');
   const loaded = await loadWorkspace(dir, { env: {}, secrets: 'none' });
   if (!loaded.ok) throw new Fault(loaded.errors.map(formatLoadError).join('\n'));
   const source = paramTypes([...loaded.catalog.actions.values()]);

@@ -1,6 +1,6 @@
+import type { Past } from '../../authoring/backtest/past.ts';
 import type { Client } from '../../client/index.ts';
 import { Fault } from '../../contract/fault.ts';
-import type { Past } from '../../tools/backtest/past.ts';
 import { dataOf } from './connect.ts';
 
 const pageSizeMax = 500;

@@ -1,6 +1,6 @@
 import { Fault } from '../../contract/fault.ts';
-import { BrokenCopy } from '../../tools/feed/checker.ts';
-import { type LogReport, verifyLog } from '../../tools/feed/verify.ts';
+import { BrokenCopy } from '../../features/feed/copy/checker.ts';
+import { type LogReport, verifyLog } from '../../features/feed/copy/verify.ts';
 import { fields, print, printJson } from '../output.ts';
 import { withTransport } from './connect.ts';
 import { trustedKeys } from './verify.ts';

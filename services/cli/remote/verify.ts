@@ -4,10 +4,10 @@ import { createLocalJWKSet, type JSONWebKeySet } from 'jose';
 import { baseOf } from '../../client/transport.ts';
 import { Fault } from '../../contract/fault.ts';
 import { causeOf } from '../../contract/log.ts';
-import { checkContent, claimsIn } from '../../tools/verify.ts';
 import { fields, print, printJson } from '../output.ts';
 import { dataOf, serviceUrl, withClient } from './connect.ts';
 import { readJsonArgument } from './json-argument.ts';
+import { checkContent, claimsIn } from './proof.ts';
 import { statusCell, supersessionFields } from './views.ts';
 
 const keysTimeoutMs = 15_000;

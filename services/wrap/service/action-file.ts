@@ -1,10 +1,10 @@
+import type { NewAction } from '../../authoring/add-actions.ts';
+import { comment, yaml } from '../../authoring/import/action-file.ts';
+import { paramsOfTool } from '../../authoring/import/schema.ts';
+import { toolDefaults } from '../../authoring/import/tool-defaults.ts';
 import { isJsonObject, type JsonObject } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
 import { observedAction } from '../../contract/observed.ts';
-import type { NewAction } from '../../tools/add-actions.ts';
-import { comment, yaml } from '../../tools/import/action-file.ts';
-import { paramsOfTool } from '../../tools/import/schema.ts';
-import { toolDefaults } from '../../tools/import/tool-defaults.ts';
 import { shapeOfSchema } from '../../workspace/cel/shape.ts';
 import { compileParams } from '../../workspace/params/compile.ts';
 import { SchemaTree } from '../../workspace/params/tree.ts';

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { ignoreDataFolder } from '../../authoring/gitignore.ts';
 import { Fault } from '../../contract/fault.ts';
 import { causeOf } from '../../contract/log.ts';
 import { createLog } from '../../server/log.ts';
 import { type Service, startService } from '../../server/service.ts';
 import { readSettings } from '../../server/settings.ts';
 import { devToken } from '../../server/tokens.ts';
-import { ignoreDataFolder } from '../../tools/gitignore.ts';
 import { type Address, agentGroup, agentId, operatorId, type Question, type Sighting } from './protocol.ts';
 import { writeDown } from './write-down.ts';
 

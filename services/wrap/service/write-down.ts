@@ -1,9 +1,9 @@
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
+import { type Addition, addActions, inTurn, type NewAction, putWhole } from '../../authoring/add-actions.ts';
 import { causeOf } from '../../contract/log.ts';
 import { observedAction } from '../../contract/observed.ts';
 import type { LoadError } from '../../contract/operations.ts';
-import { type Addition, addActions, inTurn, type NewAction, putWhole } from '../../tools/add-actions.ts';
 import { formatLoadError } from '../../workspace/load.ts';
 import {
   differingMembers,

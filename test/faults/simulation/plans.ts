@@ -1,7 +1,7 @@
-import { consultPlans } from '../../../services/kernel/plans/history.ts';
-import { draftPlan, reachedOf, requestKeyOf, supersededSteps } from '../../../services/kernel/plans/plan.ts';
-import { afterAdmission, nextTurn, receiptsWanted } from '../../../services/kernel/plans/turn.ts';
-import { toPlan } from '../../../services/kernel/plans/view.ts';
+import { consultPlans } from '../../../services/features/plans/kernel/history.ts';
+import { draftPlan, reachedOf, requestKeyOf, supersededSteps } from '../../../services/features/plans/kernel/plan.ts';
+import { afterAdmission, nextTurn, receiptsWanted } from '../../../services/features/plans/kernel/turn.ts';
+import { toPlan } from '../../../services/features/plans/kernel/view.ts';
 import { admitted } from './callers.ts';
 import { outage } from './ledger.ts';
 import { salt } from './links.ts';

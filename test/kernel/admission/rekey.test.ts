@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rekeyer } from '../../../services/kernel/admission/rekey.ts';
+import { rekeyer } from '../../../services/features/rekey/kernel/rekey.ts';
 import { prepareSubmission } from '../../../services/kernel/admission/submission.ts';
 import { thing, workspaceOf } from '../../support/things.ts';
 import { catalogOf } from '../../support/workspace.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { noticePayload } from '../../../services/kernel/notices/payload.ts';
+import { noticePayload } from '../../../services/features/notices/kernel/payload.ts';
 import { thing, workspaceOf } from '../../support/things.ts';
 import { catalogOf } from '../../support/workspace.ts';
 

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { checkPlan } from '../../../services/features/plans/kernel/check.ts';
+import { digestsOf, diverges } from '../../../services/features/plans/kernel/divergence.ts';
+import { draftPlan } from '../../../services/features/plans/kernel/plan.ts';
 import { emptyHistory } from '../../../services/kernel/admission/history.ts';
-import { checkPlan } from '../../../services/kernel/plans/check.ts';
-import { digestsOf, diverges } from '../../../services/kernel/plans/divergence.ts';
-import { draftPlan } from '../../../services/kernel/plans/plan.ts';
 import { unused } from '../../../services/kernel/policy/limits.ts';
 import { step } from '../../api/plans/steps.ts';
 import { allowAll, thing, workspaceOf } from '../../support/things.ts';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { rekey } from '../../../services/ledger/rekey/run.ts';
+import { rekey } from '../../../services/features/rekey/ledger/run.ts';
 import { hasPostgres } from '../../support/programs.ts';
 import { allowAll, thing } from '../../support/things.ts';
 import { catalogFor, ledgerUnder, lowercase, rekeyOptions, submitter } from '../support.ts';

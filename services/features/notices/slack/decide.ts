@@ -1,0 +1,69 @@
+import type { Api } from '../../../api/context.ts';
+import { recordDecision } from '../../../api/decide.ts';
+import { Refusal } from '../../../api/reply.ts';
+import { problemOf } from '../../../api/route.ts';
+import { causeOf } from '../../../contract/log.ts';
+import { problem } from '../../../contract/problem.ts';
+import type { Catalog, NotifyTarget, SlackTarget } from '../../../kernel/catalog.ts';
+import { approve, reject } from '../../../kernel/execution/operate.ts';
+import { isId } from '../../../ledger/ids.ts';
+import { escaped } from '../kernel/payload.ts';
+import { slackActions } from '../kernel/slack.ts';
+import { readSlackMessages } from '../ledger/slack-messages.ts';
+import type { Press } from './press.ts';
+
+export type SlackChannel = NotifyTarget & { slack: SlackTarget };
+
+/** The name under which Slack vouches for its members in OpenID Connect. */
+const issuer = 'https://slack.com';
+const replyMsMax = 5000;
+
+const verbs = new Map<string, typeof approve>([
+  [slackActions.approve, approve],
+  [slackActions.reject, reject],
+]);
+
+const forbidden = (detail: string) => new Refusal(problem('forbidden', detail));
+
+/** Decides as the operator who pressed. The executor updates the message, and a refusal is told to the presser alone. */
+export async function takePress(api: Api, catalog: Catalog, target: SlackChannel, press: Press): Promise<void> {
+  const { user, team, container, actions } = press;
+  const [{ action_id, value: id }] = actions;
+  const decide = verbs.get(action_id);
+  if (!decide) return;
+  try {
+    // A shared channel has members of other workspaces.
+    const operator = (user.team_id ?? team?.id) === target.slack.team && catalog.principalsBySlack.get(user.id);
+    if (!operator) throw forbidden(`No operator of intentd is the Slack member ${user.id}.`);
+    // Whoever else can post as this app could put a button for one intent under the text of another.
+    const messages = isId('rcpt', id) ? await readSlackMessages(api.ledger, id, target.id) : [];
+    if (!messages.some(({ channel, ts }) => channel === container.channel_id && ts === container.message_ts)) {
+      throw forbidden('intentd has no record of this message. Decide in the console.');
+    }
+    const principal = { ...operator, signIn: { issuer, subject: user.id, name: operator.id } };
+    await recordDecision(api, { principal, catalog }, id, null, decide);
+  } catch (error) {
+    const { status, detail } = problemOf(api, error);
+    const outcome = status < 500 ? 'Your press was not counted.' : 'Your press may not have been counted. Press again.';
+    // Slack waits only 3 s for the acknowledgement, so that does not wait for this.
+    tell(target.slack, press, `${outcome} ${detail}`).catch((cause) =>
+      api.ledger.log.warn({ cause: causeOf(cause) }, 'A refused press could not be explained in Slack'),
+    );
+  }
+}
+
+async function tell(slack: SlackTarget, { response_url }: Press, text: string): Promise<void> {
+  const { protocol, host } = new URL(slack.url as string);
+  if (![host, `hooks.${host}`].some((each) => response_url.startsWith(`${protocol}//${each}/`))) {
+    throw new Error("Its response_url is not Slack's.");
+  }
+  const response = await fetch(response_url, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ response_type: 'ephemeral', replace_original: false, text: escaped(text) }),
+    redirect: 'error',
+    signal: AbortSignal.timeout(replyMsMax),
+  });
+  await response.body?.cancel();
+  if (!response.ok) throw new Error(`Slack answered ${response.status}.`);
+}

@@ -1,0 +1,73 @@
+import { type Left, type Problem, problem } from '../../../contract/problem.ts';
+import type { Next } from '../../../contract/receipt.ts';
+import { saltedDigest } from '../../../kernel/json/digest.ts';
+import type { IntentRecord } from '../../../kernel/record.ts';
+import { isFinal, isUnsent } from '../../../kernel/status.ts';
+import { inEffect } from '../../../kernel/supersession/in-effect.ts';
+import { obstacleInContent } from '../../../kernel/supersession/undo.ts';
+import { describeLeft } from './next.ts';
+import { draftPlan, type PlanOrigin, type PlanRecord, type UndoStep } from './plan.ts';
+import { undoStepFor } from './unwind.ts';
+
+/** The intents of a flow that may have an effect, which one undo can take in. */
+export const flowIntentsMax = 1000;
+
+export interface FlowUndo {
+  flow: string;
+  through: string | null;
+  reason: string | null;
+  askedBy: string;
+}
+
+/** A plan's key outlasts erasure, so it holds only a digest of the flow. */
+export const flowUndoKey = ({ flow, through }: FlowUndo, salt: string): string =>
+  ['undo', saltedDigest(salt, flow), ...(through ? [through] : [])].join(':');
+
+/** The plan that takes a flow back. `records` are its intents that have not ended with no effect, oldest first. */
+export function draftFlowUndo(
+  asked: FlowUndo,
+  records: readonly IntentRecord[],
+  origin: PlanOrigin,
+): PlanRecord | Problem {
+  const { catalog, salt } = origin;
+  const steps: UndoStep[] = [];
+  const left: Left[] = [];
+  const leave = ({ intent }: IntentRecord, reason: Left['reason']) =>
+    left.push({ receipt: intent.id, action: intent.action, reason });
+
+  for (const record of records.toReversed()) {
+    if (!isFinal(record.state.status)) leave(record, isUnsent(record.state.status) ? 'not_sent' : 'in_doubt');
+  }
+  for (const record of inEffect(records)) {
+    const step = undoStepFor(record, catalog);
+    if (step.replacedBy && !steps.some(({ of }) => of === step.replacedBy)) continue;
+    if (record.state.supersession?.kind === 'unordered') leave(record, 'in_doubt');
+    else if (obstacleInContent(record, catalog)) leave(record, 'no_undo');
+    else steps.push(step);
+  }
+  if (steps.length === 0) return nothingToUndo(records, left);
+
+  const plan = draftPlan({ key: flowUndoKey(asked, salt), steps: [], flow: asked.flow, reason: asked.reason }, origin);
+  return { ...plan, undo: { ...plan.undo, flow: { askedBy: asked.askedBy, left }, steps } };
+}
+
+function nothingToUndo(records: readonly IntentRecord[], left: Left[]): Problem {
+  const refuse = (detail: string, move: Next['do'], advice: string) =>
+    problem('cannot_undo', detail, {
+      left,
+      next: { do: move, message: `Nothing was done for this request. ${advice}` },
+    });
+  // A mistyped flow must not read as one that has been cleaned up.
+  if (records.length === 0) {
+    const advice =
+      "Check the flow's name, and for which user it was. Work that was sent with no flow, or first under another, is undone by its receipt.";
+    return refuse('The agent has no intent in this flow that had an effect.', 'revise', advice);
+  }
+  return left.length > 0
+    ? refuse(
+        'Nothing in this flow can be undone: see "left".',
+        'escalate',
+        `Not undone: ${describeLeft(left)}. Tell a person.`,
+      )
+    : refuse('Nothing of this flow stands.', 'stop', 'All that this flow did has already been undone or replaced.');
+}

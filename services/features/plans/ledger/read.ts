@@ -1,0 +1,103 @@
+import { type PlanFilter, PlanStatus } from '../../../contract/plan.ts';
+import { query, toMs } from '../../../ledger/db/statement.ts';
+import type { Ledger } from '../../../ledger/ledger.ts';
+import { type Owner, ownerConditions } from '../../../ledger/queries/owner.ts';
+import { type Cursors, findPage, type Listing, type Writer } from '../../../ledger/queries/paging.ts';
+import { readRecords } from '../../../ledger/records.ts';
+import type { PlanHistory } from '../kernel/history.ts';
+import { noUndo, type PlanRecord, stepReceiptsOf, supersededSteps } from '../kernel/plan.ts';
+
+/** A page ends early once it holds this many steps, since each comes with its receipt. */
+const pageStepsMax = 1000;
+
+/** The columns of a `PlanRecord`, from `plans p`. `draft` is SQL for a step's content, from `plan_steps t`. */
+export const planColumns = (draft = 'null') => `
+  p.id, p.key, p.place as sequence, p.tenant, p.agent, p.flow, p.follows, p.policy, p.traceparent, p.digests, p.inherited, p.reason,
+  p.version, p.status, p.refusal, ${toMs('p.created_at')} as "createdAt", ${toMs('p.updated_at')} as "updatedAt",
+  p."user", p.user_digest as "userDigest", p.erased_flow as "erasedFlow", coalesce(p.undo, '${JSON.stringify(noUndo)}') as undo,
+  (select f.id from intentd.plans f
+   where (f.key, f.tenant, f.agent, coalesce(f.user_digest, ''), f.place)
+     = (p.key, p.tenant, p.agent, coalesce(p.user_digest, ''), p.place + 1)) as "followedBy",
+  (select coalesce(json_agg(json_build_object('id', t.id, 'action', t.action, 'intentId', t.intent_id, 'draft', ${draft}) order by t.n), '[]')
+   from intentd.plan_steps t where t.plan_id = p.id) as steps`;
+
+const byIds = `
+  select ${planColumns()}
+  from json_array_elements_text($1::text::json) wanted
+  cross join lateral (select * from intentd.plans where id = wanted limit 1) p`;
+
+const underKey = `key = $1 and tenant = $2 and agent = $3 and coalesce(user_digest, '') = coalesce($5, '')`;
+
+const history = `
+  select ${planColumns()} from (
+    (select * from intentd.plans where ${underKey} order by place desc limit 1)
+    union all
+    select * from intentd.plans
+    where ${underKey} and place = any(array(select place + step from intentd.plans, generate_series(0, 1) step where id = $4))
+  ) p order by p.place desc`;
+
+export async function readPlans({ sql }: Ledger, ids: string[]): Promise<Map<string, PlanRecord>> {
+  const plans = await query<PlanRecord>(sql, byIds, JSON.stringify(ids));
+  return new Map(plans.map((plan) => [plan.id, plan]));
+}
+
+export async function readPlanHistory(
+  ledger: Ledger,
+  { tenant, agent, userDigest = null }: Owner,
+  key: string,
+  retryOf: string | null,
+): Promise<PlanHistory> {
+  const plans = await query<PlanRecord>(ledger.sql, history, key.normalize('NFC'), tenant, agent, retryOf, userDigest);
+  const named = plans.find(({ id }) => id === retryOf) ?? null;
+  const hasSuperseded =
+    named?.status === 'succeeded' &&
+    supersededSteps(named, await readRecords(ledger, stepReceiptsOf(named))).length > 0;
+  return {
+    newest: plans[0] ?? null,
+    named,
+    hasSuperseded,
+    follower: plans.find(({ id }) => id === named?.followedBy) ?? null,
+  };
+}
+
+const stepCounts = `
+  select wanted as id, (select count(*)::integer from intentd.plan_steps where plan_id = wanted) + coalesce(
+    (select json_array_length(nullif((undo->'steps')::text, 'null')::json) from intentd.plans where id = wanted), 0) as steps
+  from json_array_elements_text($1::text::json) with ordinality as page(wanted, n) order by n`;
+
+/** Newest first. Every index that serves it is ordered by id within one status, so each status is read apart. */
+export async function listPlanRecords(
+  ledger: Ledger,
+  filter: PlanFilter,
+  owner: Owner,
+): Promise<Cursors & { plans: PlanRecord[] }> {
+  const statuses = PlanStatus.options.filter((status) => filter.status?.includes(status) ?? true);
+  const [key, prefix] = [filter.key?.normalize('NFC'), filter.key_prefix?.normalize('NFC')];
+
+  function listing({ bind, indexed, matching }: Writer): Listing {
+    const byStatus = (columns: Record<string, string>, where?: string) =>
+      statuses.map((status) => indexed('plans', { ...columns, status: `'${status}'` }, where));
+    const ofKey = [
+      ...(key === undefined ? [] : [`key = ${bind(key)}`]),
+      ...(prefix ? [`key >= ${bind(prefix)} and key <= ${bind(`${prefix}\u{10FFFF}`)}`] : []),
+    ];
+    const sources = [
+      ...ofKey.map((condition) => [matching('plans', condition)]),
+      ...(owner.userDigest ? [byStatus({ user_digest: bind(owner.userDigest) }, 'user_digest is not null')] : []),
+      byStatus(owner.agent ? { agent: bind(owner.agent) } : owner.tenant ? { tenant: bind(owner.tenant) } : {}),
+    ];
+    const conditions = [...ownerConditions(owner, bind), ...ofKey, `status in (${statuses.map(bind)})`];
+    return { table: 'plans', conditions, sources };
+  }
+
+  const page = await findPage(ledger.sql, filter, listing);
+  const ids: string[] = [];
+  let steps = 0;
+  for (const plan of await query<{ id: string; steps: number }>(ledger.sql, stepCounts, JSON.stringify(page.ids))) {
+    if (steps >= pageStepsMax) break;
+    ids.push(plan.id);
+    steps += plan.steps;
+  }
+  const plans = await readPlans(ledger, ids);
+  return { plans: ids.flatMap((id) => plans.get(id) ?? []), ...page.cursors(ids.length) };
+}

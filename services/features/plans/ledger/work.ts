@@ -1,0 +1,89 @@
+import { isUnderWay } from '../../../kernel/status.ts';
+import { fromMs, isContention, query, statement, transact } from '../../../ledger/db/statement.ts';
+import type { Ledger } from '../../../ledger/ledger.ts';
+import type { PlanChange } from '../kernel/change.ts';
+import { isFinalPlan, type PlanRecord, reachedOf, requestKeyOf } from '../kernel/plan.ts';
+import type { PlanWork } from '../kernel/turn.ts';
+import { planColumns } from './read.ts';
+
+/** Some plan is due. The trigger `wake_plans` sends it too. */
+export const dueChannel = 'intentd_plans_due';
+/** This plan has come to rest: it is waiting or final. */
+export const restChannel = 'intentd_plans';
+
+/** It only keeps processes from doing the same work: two that take one turn still admit one intent. */
+const leaseMs = 2000;
+
+const claim = `
+  with p as (
+    update intentd.plans set due_at = now() + interval '${leaseMs} milliseconds'
+    where id = any(array(
+      select id from intentd.plans where due_at <= now() order by due_at limit $1 for update skip locked))
+    returning *
+  )
+  select ${planColumns('case when t.n = p.reached then t.draft end')},
+    (select intent_id from intentd.request_keys where digest = p.id || '/' || p.reached) as admitted
+  from p`;
+
+/** Its lock lasts until the commit, so the intent cannot move between the next statement's look at it and then. */
+const markAwaited = 'update intentd.states set awaited = true where id = $1';
+
+const write = `
+  with c as (
+    select * from json_to_record($1::text::json) as c(
+      id text, version integer, status text, reached integer, linked text, refusal json, "updatedAt" float8,
+      awaits text, "awaitedAs" text[], "isDue" boolean, "dropsDrafts" boolean, closes text, announces boolean, undo json)
+  ), changed as (
+    update intentd.plans p set
+      version = c.version + 1, status = c.status, reached = c.reached, refusal = c.refusal, waits_on = c.awaits, undo = c.undo,
+      updated_at = ${fromMs('c."updatedAt"')}, reason = case when c.status in ('running', 'waiting') then p.reason end,
+      "user" = case when c.status in ('running', 'waiting') then p."user" end,
+      due_at = case
+        when c."isDue" or (select s.status <> all(c."awaitedAs") from intentd.states s where s.id = c.awaits) then now()
+      end
+    from c where p.id = any(array[c.id]) and p.version = c.version
+    returning c.*, p.due_at
+  ), steps as (
+    update intentd.plan_steps t set draft = null, intent_id = case when t.n < c.reached then c.linked end
+    from changed c where t.plan_id = any(array[c.id]) and t.intent_id is null and (t.n < c.reached or c."dropsDrafts")
+  ), closed as (
+    insert into intentd.request_keys (digest) select closes from changed where closes is not null
+  )
+  select due_at is not null as due, case when announces then pg_notify('${restChannel}', id) end from changed`;
+
+/** Takes plans that are due, oldest first. One that is not written within the lease is due again. */
+export async function claimPlans({ sql }: Ledger, count: number): Promise<PlanWork[]> {
+  const rows = await query<PlanRecord & Pick<PlanWork, 'admitted'>>(sql, claim, count);
+  return rows.map(({ admitted, ...plan }) => ({ plan, admitted }));
+}
+
+/** Null: the plan has changed since it was read, or the step that this would refuse has been admitted after all. */
+export async function writePlan({ sql }: Ledger, change: PlanChange): Promise<{ due: boolean } | null> {
+  const { before, after, awaits, isDue } = change;
+  const reached = reachedOf(after);
+  const row = {
+    id: before.id,
+    version: before.version,
+    status: after.status,
+    reached,
+    linked: after.steps[reached - 1]?.intentId,
+    refusal: after.refusal,
+    updatedAt: after.updatedAt,
+    awaits: awaits?.intent.id,
+    awaitedAs: awaits && (isUnderWay(awaits.state.status) ? ['queued', 'running'] : [awaits.state.status]),
+    isDue,
+    dropsDrafts: isFinalPlan(after) || after.status === 'undoing',
+    undo: after.undo,
+    closes: after.refusal && !before.refusal ? requestKeyOf(after, reached) : null,
+    announces: after.status !== 'running',
+  };
+  try {
+    const marks = awaits ? [statement(sql, markAwaited, awaits.intent.id)] : [];
+    const results = await transact(sql, ...marks, statement(sql, write, JSON.stringify(row)));
+    const [written] = results.at(-1) as { due: boolean }[];
+    return written ? { due: written.due } : null;
+  } catch (error) {
+    if (isContention(error)) return null;
+    throw error;
+  }
+}

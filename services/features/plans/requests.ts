@@ -1,0 +1,76 @@
+import { conform } from '../../api/body.ts';
+import type { Api, Caller } from '../../api/context.ts';
+import { checkCursors } from '../../api/paging.ts';
+import { notFound } from '../../api/receipts.ts';
+import { Refusal } from '../../api/reply.ts';
+import { namingUser } from '../../api/user.ts';
+import type { Json } from '../../contract/json.ts';
+import { type Plan, type PlanFilter, type PlanList, PlanRequest, type SubmittedPlan } from '../../contract/plan.ts';
+import { asksForAnothers } from '../../kernel/policy/visibility.ts';
+import { isId } from '../../ledger/ids.ts';
+import { ownerFor } from '../../ledger/queries/owner.ts';
+import { readFirstPart, readRecords } from '../../ledger/records.ts';
+import { digestsOf, diverges } from './kernel/divergence.ts';
+import { afterDivergence } from './kernel/next.ts';
+import { type PlanRecord, receiptIdsOf } from './kernel/plan.ts';
+import { maySeePlan, toPlan } from './kernel/view.ts';
+import { listPlanRecords, readPlans } from './ledger/read.ts';
+import { recordPlan } from './ledger/record.ts';
+
+export async function submitPlan(
+  api: Api,
+  sender: Caller,
+  body: Json,
+  { waitSeconds, traceparent }: { waitSeconds: number; traceparent: string | null },
+): Promise<SubmittedPlan> {
+  const request = conform(PlanRequest, body);
+  const caller = namingUser(sender, request.user);
+  const recorded = await recordPlan(api.ledger, request, { ...caller, traceparent });
+  if (recorded.is === 'refused') throw new Refusal(recorded.problem);
+  const replayed = recorded.is === 'replay';
+  if (!replayed) api.plans.nudge();
+
+  const diverged =
+    replayed && diverges(recorded.plan.digests, digestsOf(request.steps, caller.catalog, api.ledger.salt));
+  const plan = await getPlan(api, caller, recorded.plan.id, waitSeconds);
+  return { ...plan, next: diverged ? afterDivergence(plan.next) : plan.next, replayed, diverged };
+}
+
+/** A plan that the caller may not see is not found, so that its existence is not given away. */
+export function getPlan(api: Api, caller: Caller, id: string, waitSeconds: number): Promise<Plan> {
+  return api.plans.waiters.wait(id, waitSeconds, async () => {
+    const found = isId('plan', id) ? (await readPlans(api.reader, [id])).get(id) : undefined;
+    if (found && maySeePlan(caller.principal, found, api.ledger.salt)) return show(api, caller, found);
+    throw new Refusal(notFound(api, 'plan', caller.principal));
+  });
+}
+
+export async function listPlans(api: Api, caller: Caller, filter: PlanFilter): Promise<PlanList> {
+  checkCursors('plan', filter);
+  const { salt } = api.ledger;
+  if (asksForAnothers(caller.principal, filter)) return { data: [], next_cursor: null };
+  const page = await listPlanRecords(api.reader, filter, ownerFor(caller.principal, salt, filter.user));
+  const ids = page.plans.flatMap(receiptIdsOf);
+  const records = new Map((await readFirstPart(api.reader, ids)).map((record) => [record.intent.id, record]));
+  // A page of large receipts ends early, and has at least one plan.
+  const cut = page.plans.findIndex((plan) => receiptIdsOf(plan).some((id) => !records.has(id)));
+  const kept = cut < 0 ? page.plans : page.plans.slice(0, Math.max(cut, 1));
+  const viewer = { ...caller, salt, now: api.ledger.clock.now() };
+  const plans = await Promise.all(
+    kept.map((plan) => (cut === 0 ? show(api, caller, plan) : toPlan(plan, records, viewer))),
+  );
+  return {
+    // A plan's status may have changed between the two reads.
+    data: plans.filter(({ status }) => filter.status?.includes(status) ?? true),
+    next_cursor: kept.length < page.plans.length ? (kept.at(-1) as PlanRecord).id : page.next_cursor,
+    previous_cursor: page.previous_cursor,
+  };
+}
+
+export async function show({ ledger }: Api, caller: Caller, plan: PlanRecord): Promise<Plan> {
+  return toPlan(plan, await readRecords(ledger, receiptIdsOf(plan)), {
+    ...caller,
+    salt: ledger.salt,
+    now: ledger.clock.now(),
+  });
+}

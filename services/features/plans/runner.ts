@@ -1,0 +1,98 @@
+import { causeOf } from '../../contract/log.ts';
+import type { Catalog } from '../../kernel/catalog.ts';
+import type { Admit } from '../../ledger/admission/admit.ts';
+import { isOutage } from '../../ledger/db/outage.ts';
+import { every, type Loop } from '../../ledger/every.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
+import { readRecords } from '../../ledger/records.ts';
+import { isFinalPlan } from './kernel/plan.ts';
+import { afterAdmission, nextTurn, type PlanWork, receiptsWanted } from './kernel/turn.ts';
+import { PlanWaiters } from './ledger/waiters.ts';
+import { claimPlans, dueChannel, restChannel, writePlan } from './ledger/work.ts';
+
+/** Polling catches lost notifications and expired leases. With nothing due, a poll is one read of an empty index. */
+const pollMs = 1000;
+/** Few plans advance at once: each holds one step's params, up to 1 MiB, and shares the pool with requests. */
+const activePlansMax = 32;
+
+/** Advances plans. It runs where intents are admitted, in any number of processes. */
+export class PlanRunner {
+  readonly waiters: PlanWaiters;
+  private loops: Loop[] = [];
+  private active = 0;
+  private isBehind = false;
+  private closed = false;
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly admit: Admit,
+    private readonly catalog: () => Catalog,
+  ) {
+    this.waiters = new PlanWaiters(ledger);
+  }
+
+  async start(): Promise<void> {
+    const { log, database } = this.ledger;
+    const polling = every(pollMs, 'plan waiters', log, () => this.waiters.poll());
+    this.loops = [every(pollMs, 'plans', log, () => this.pass()), polling];
+    const nudge = () => this.nudge();
+    await database.listen(dueChannel, nudge, nudge);
+    await database.listen(restChannel, (id) => this.waiters.tell(id), polling.nudge);
+  }
+
+  /** Looks for due plans now, without waiting for the next poll. */
+  nudge(): void {
+    this.loops[0]?.nudge();
+  }
+
+  /** Does not wait for the plans being advanced: that work is safe to interrupt at any point. */
+  close(): void {
+    this.closed = true;
+    this.waiters.close();
+    for (const loop of this.loops) void loop.stop();
+  }
+
+  private async pass(): Promise<void> {
+    const room = activePlansMax - this.active;
+    const claimed = room > 0 ? await claimPlans(this.ledger, room) : [];
+    this.isBehind = claimed.length === room;
+    this.active += claimed.length;
+    for (const work of claimed) {
+      void this.take(work)
+        .catch((error) => {
+          if (this.closed || isOutage(error)) return;
+          this.ledger.log.error(
+            { plan: work.plan.id, cause: causeOf(error) },
+            'A plan could not move on, and stays due',
+          );
+        })
+        .finally(() => {
+          this.active--;
+          if (this.isBehind) this.nudge();
+        });
+    }
+  }
+
+  private async take(work: PlanWork): Promise<void> {
+    const { ledger } = this;
+    const catalog = this.catalog();
+    const records = await readRecords(ledger, receiptsWanted(work, catalog));
+    const moment = { catalog, salt: ledger.salt, now: ledger.clock.now(), records };
+
+    let turn = nextTurn(work, moment);
+    if (turn.do === 'submit') {
+      const admission = await this.admit(turn.submission, JSON.stringify(turn.submission.params).length);
+      turn = afterAdmission(work.plan, admission, moment);
+    }
+    if (turn.do === 'later') return;
+
+    const written = await writePlan(ledger, turn.change);
+    if (!written) return;
+    if (written.due) this.nudge();
+    const { before, after } = turn.change;
+    if (after.status !== 'running') this.waiters.tell(after.id);
+    if (isFinalPlan(after) && after.status !== before.status) {
+      ledger.log.info({ plan: after.id, agent: after.agent, status: after.status }, 'A plan ended');
+    }
+  }
+}

@@ -1,0 +1,119 @@
+import type { Restored } from '../../../contract/operations.ts';
+import { isoTime } from '../../../contract/time.ts';
+import type { Catalog } from '../../../kernel/catalog.ts';
+import { restoredAdvice } from '../../../kernel/restore/gap.ts';
+import { standbyError } from '../../../ledger/db/standby.ts';
+import { fromMs, query, statement, toMs, transact } from '../../../ledger/db/statement.ts';
+import { newId } from '../../../ledger/ids.ts';
+import type { Ledger } from '../../../ledger/ledger.ts';
+import type { Mark } from '../../../ledger/marks.ts';
+
+const compare = `
+  select site as known_site, intentd.site() as site, pg_is_in_recovery() as is_standby, array(
+    select (at - 1)::integer from json_array_elements($1::text::json) with ordinality as given(mark, at)
+    where not intentd.has_marks(mark->>'writer', array(select json_array_elements_text(mark->'counts')::bigint))
+  ) as missing
+  from intentd.ledger`;
+
+export interface Comparison<Given> {
+  missing: Given[];
+  site: string;
+  /** What is new about the site. Null: it is the one that the ledger knows. */
+  change: 'tables' | 'timeline' | null;
+}
+
+export async function compareMarks<Given extends Mark>({ sql }: Ledger, marks: Given[]): Promise<Comparison<Given>> {
+  type Row = { known_site: string; site: string; is_standby: boolean; missing: number[] };
+  const row = (await query<Row>(sql, compare, JSON.stringify(marks)))[0] as Row;
+  // A standby is behind by its nature, and nothing can be sent from it.
+  if (row.is_standby) throw standbyError();
+  const [tables, knownTables] = [row.site, row.known_site].map((site) => site.split(' ')[0]);
+  return {
+    missing: marks.filter((_, at) => row.missing.includes(at)),
+    site: row.site,
+    change: row.site === row.known_site ? null : tables === knownTables ? 'timeline' : 'tables',
+  };
+}
+
+export type Proof = 'proved' | 'waiting' | 'unproved';
+
+/** `writers` are those of whom every commit is known to be there. */
+export async function vouch({ sql }: Ledger, writers: string[], site: string, runningWithinMs: number): Promise<Proof> {
+  const text = `select intentd.vouch($1::text::json, $2, $3::float8 * interval '1 millisecond') as proof`;
+  const [row] = await query<{ proof: Proof }>(sql, text, JSON.stringify(writers), site, runningWithinMs);
+  return row?.proof ?? 'unproved';
+}
+
+/** `lostAt` is the time of a commit that is missing. Without it, anything up to now may be. */
+export async function noticeRestore(
+  { sql, clock }: Ledger,
+  { notify }: Pick<Catalog, 'notify'>,
+  sign: Restored['noticed_by'],
+  lostAt: number | null = null,
+): Promise<void> {
+  const text = `select intentd.notice_restore($1, coalesce(${fromMs('$2::float8')}, now()), $3, $4, $5::text::json)`;
+  const targets = JSON.stringify(notify.map(({ id }) => id));
+  await query(sql, text, sign, lostAt, newId('pause', clock.now()), restoredAdvice, targets);
+}
+
+export interface Restore {
+  noticedBy: Restored['noticed_by'];
+  noticedAt: number;
+  backupAt: number;
+  isRecovered: boolean;
+}
+
+const current = `
+  select noticed_by as "noticedBy", ${toMs('noticed_at')} as "noticedAt", ${toMs('backup_at')} as "backupAt",
+    recovered_at is not null as "isRecovered"
+  from intentd.restores where until_at > now() order by id desc limit 1`;
+
+/** The newest restore that is not recovered from, or whose `--until` has not passed. */
+export async function readRestore({ sql }: Ledger): Promise<Restore | undefined> {
+  return (await query<Restore>(sql, current))[0];
+}
+
+/** Null: the ledger is not in the restored state. */
+export async function readRestored(ledger: Ledger): Promise<Restored | null> {
+  const restore = await readRestore(ledger);
+  return restore && !restore.isRecovered ? { since: isoTime(restore.noticedAt), noticed_by: restore.noticedBy } : null;
+}
+
+export interface Recovery {
+  /** Null: nothing was lost, so no intent is in doubt. */
+  untilMs: number | null;
+  holdAll: boolean;
+  /** Given if the operator knows that the backup is older than the ledger can tell. */
+  backupAt: number | null;
+}
+
+const recover = `
+  update intentd.restores set recovered_at = coalesce(recovered_at, now()), hold_all = $2,
+    until_at = coalesce(now() + $1::float8 * interval '1 millisecond', '-infinity'),
+    backup_at = least(backup_at, ${fromMs('$3::float8')})
+  where id = (select max(id) from intentd.restores)`;
+const lift = `
+  update intentd.pauses set lifted_at = now(), lifted_by = 'intentd recover'
+  where lifted_at is null and id in (select pause_id from intentd.restores)`;
+
+/** Leaves the restored state. Run again, it changes the period. It needs the owner's rights. */
+export async function recordRecovery({ sql }: Ledger, { untilMs, holdAll, backupAt }: Recovery): Promise<void> {
+  await transact(sql, statement(sql, recover, untilMs, holdAll, backupAt), statement(sql, lift));
+}
+
+// The pause comes first, since a trigger keeps that of an open restore from changing.
+const pauseAgain = `
+  update intentd.pauses set lifted_at = null, lifted_by = null
+  where id = (select pause_id from intentd.restores order by id desc limit 1)`;
+const reopen = `
+  update intentd.restores set recovered_at = null, until_at = 'infinity' where id = (select max(id) from intentd.restores)`;
+
+/** Goes back to the restored state of the newest restore, if that was left. */
+export async function reopenRestore({ sql }: Ledger): Promise<void> {
+  await transact(sql, statement(sql, pauseAgain), statement(sql, reopen));
+}
+
+export async function readGeneration({ sql }: Ledger, keySpace: string): Promise<number> {
+  const text = 'select generation from intentd.key_spaces where name = $1';
+  return (await query<{ generation: number }>(sql, text, keySpace))[0]?.generation ?? 0;
+}

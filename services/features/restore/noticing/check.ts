@@ -1,0 +1,50 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Catalog } from '../../../kernel/catalog.ts';
+import type { Ledger } from '../../../ledger/ledger.ts';
+import { compareMarks, noticeRestore, vouch } from '../ledger/restores.ts';
+import type { KeptMark, OutsideMarks } from './outside-marks.ts';
+
+export const heartbeatMs = 2000;
+/** A process that missed three heartbeats before the ledger's last moment is taken to have been gone by then. */
+const runningWithinMs = 3 * heartbeatMs;
+/** How long the other processes have, after a failover, to say that their commits are there. */
+const vouchingMsMax = 10_000;
+const askAgainMs = 200;
+
+/**
+ * Compares the ledger with every mark within reach. When it returns, the ledger is either proved whole or in the
+ * restored state. It gives the marks that it compared.
+ */
+export async function checkForRestore(
+  ledger: Ledger,
+  outside: OutsideMarks,
+  catalog: Catalog,
+): Promise<{ marks: KeptMark[]; isAll: boolean }> {
+  for (const giveUpAt = performance.now() + vouchingMsMax; ; await sleep(askAgainMs)) {
+    const kept = await outside.read();
+    const { latest } = ledger.marks;
+    const own: KeptMark[] = latest ? [{ ...latest, keptIn: 'process', isComplete: true }] : [];
+    const marks = [...own, ...kept.marks];
+    const { missing, site, change } = await compareMarks(ledger, marks);
+
+    if (missing[0]) {
+      // The earliest tells how old the backup is, and the latest whether this is a restore that is not on record yet.
+      const times = missing.map(({ at }) => at);
+      const newest = missing.find(({ at }) => at === Math.max(...times)) as KeptMark;
+      await noticeRestore(ledger, catalog, missing[0].keptIn === 'process' ? 'process' : newest.keptIn, newest.at);
+      await noticeRestore(ledger, catalog, newest.keptIn, Math.min(...times));
+      if (missing[0].keptIn === 'process') ledger.marks.startOver();
+      return kept;
+    }
+    if (!change) return kept;
+
+    const writers = marks.filter(({ isComplete }) => isComplete).map(({ writer }) => writer);
+    const proof = await vouch(ledger, writers, site, runningWithinMs);
+    if (proof === 'proved') return kept;
+    // No process can have lived through a dump and its restore with all its heartbeats, so none is waited for.
+    if (proof === 'unproved' || change === 'tables' || performance.now() > giveUpAt) {
+      await noticeRestore(ledger, catalog, change);
+      return kept;
+    }
+  }
+}
