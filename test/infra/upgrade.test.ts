@@ -26,7 +26,7 @@ for (const { mode, available } of modes) {
 
     beforeAll(async () => {
       stack = await createStack(files, { mode });
-      old = await startService({ dir: stack.dir, env: stack.env, cli: releasedCli() });
+      old = await startService({ dir: stack.dir, env: stack.env, cli: releasedCli('6ddb9c4') });
       stack.sandbox.fault({ do: 'drop', when: 'after', body: 'lost' });
       for (const [name, ...request] of [
         ['booked', 'book', 'booked'],

@@ -3,15 +3,19 @@ import { existsSync, mkdirSync, mkdtempSync, realpathSync, renameSync, symlinkSy
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-/** The commit of release 0.1.0, whose ledger format is 001. */
-const release = '6ddb9c4';
+/** The commit of each release, oldest first. Their ledger formats are 001 and 002. */
+export const releases = ['6ddb9c4', '725e7a3'] as const;
+export type Release = (typeof releases)[number];
+
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
 /** False in a shallow clone, or a copy without its history. */
-export const hasRelease = spawnSync('git', ['cat-file', '-e', `${release}^{commit}`], { cwd: root }).status === 0;
+export const hasRelease = releases.every(
+  (release) => spawnSync('git', ['cat-file', '-e', `${release}^{commit}`], { cwd: root }).status === 0,
+);
 
-/** The release's own command, built from the repository's history on first use. */
-export function releasedCli(): string {
+/** A release's own command, built from the repository's history on first use. */
+export function releasedCli(release: Release): string {
   const modules = realpathSync(join(root, 'node_modules'));
   const cache = join(modules, '..', '.intentd', 'releases');
   const folder = join(cache, release);
