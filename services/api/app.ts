@@ -1,9 +1,5 @@
 import { Hono } from 'hono';
 import { problem } from '../contract/problem.ts';
-import { feedRoutes } from '../features/feed/routes.ts';
-import { slackRoutes } from '../features/notices/slack/routes.ts';
-import { planRoutes } from '../features/plans/routes.ts';
-import { signInRoutes } from '../features/sign-in/routes.ts';
 import type { Api, App, Env, Vitals } from './context.ts';
 import { refuse } from './reply.ts';
 import { problemOf, type Route, register } from './route.ts';
@@ -27,25 +23,22 @@ function baseRoutes(vitals: Vitals): Route[] {
   return [...healthRoutes(vitals), ...metricsRoutes(vitals)];
 }
 
-/** The table of routes. Registration, the check of roles and /openapi.json all read it. */
-export function apiRoutes(api: Api): Route[] {
+/** The table of routes, with those that features add. Registration, the check of roles and /openapi.json all read it. */
+export function apiRoutes(api: Api, added: readonly Route[]): Route[] {
   const routes: Route[] = [
     ...intentRoutes(api),
     ...grantRoutes(api),
     ...declarationRoutes(api),
     ...receiptRoutes(api),
     ...proofRoutes(api),
-    ...feedRoutes(api),
     ...decisionRoutes(api),
     ...lookupRoutes(api),
     ...undoRoutes(api),
     ...erasureRoutes(api),
-    ...planRoutes(api),
     ...pauseRoutes(api),
     ...statusRoutes(api),
     ...overviewRoutes(api),
-    ...signInRoutes(api),
-    ...slackRoutes(api),
+    ...added,
     ...baseRoutes(api),
     ...discoveryRoutes(api, () => routes),
   ];
@@ -65,8 +58,8 @@ export function createBaseApp(vitals: Vitals): App {
   return appWith(vitals, baseRoutes(vitals));
 }
 
-export function createApp(api: Api): App {
-  const app = appWith(api, apiRoutes(api));
+export function createApp(api: Api, added: readonly Route[]): App {
+  const app = appWith(api, apiRoutes(api, added));
   serveConsole(app);
   return app;
 }

@@ -1,7 +1,8 @@
 import { problem } from '../contract/problem.ts';
 import type { Principal } from '../kernel/catalog.ts';
 import { sha256 } from '../kernel/json/digest.ts';
-import type { Call, Caller, Vitals } from './context.ts';
+import type { Caller } from './caller.ts';
+import type { Call, Vitals } from './context.ts';
 import { Refusal } from './reply.ts';
 
 export const resourceMetadataPath = '/.well-known/oauth-protected-resource/mcp';
@@ -19,9 +20,7 @@ export function authenticate(vitals: Vitals, call: Call): Caller | Promise<Calle
   const principal = catalog.principalsByToken.get(sha256(token));
   if (principal) return { principal, catalog };
   if (catalog.issuers.size === 0) throw new Refusal(problem('unauthenticated', 'This token belongs to no principal.'));
-  return vitals
-    .verifier()
-    .then(async (verifier) => ({ principal: await verifier.principalFor(token, catalog.issuers), catalog }));
+  return vitals.verifyToken(token, catalog.issuers).then((principal) => ({ principal, catalog }));
 }
 
 /** RFC 9728: the challenge tells an MCP client where to learn of the issuers. */

@@ -1,11 +1,10 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import type { DeclareRequest } from '../contract/grant.ts';
+import type { Json } from '../contract/json.ts';
 import type { ServiceStatus } from '../contract/operations.ts';
-import type { Sealer } from '../features/feed/ledger/sealer.ts';
-import type { PlanWaiters } from '../features/plans/ledger/waiters.ts';
-import type { Verifier } from '../features/sign-in/verifier.ts';
-import type { Catalog, Principal } from '../kernel/catalog.ts';
+import type { FlowUndoDryRun, SubmittedPlan } from '../contract/plan.ts';
+import type { Catalog, Issuer, Principal } from '../kernel/catalog.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Admit } from '../ledger/admission/admit.ts';
 import type { DuplicateRecorder } from '../ledger/admission/duplicates.ts';
@@ -13,9 +12,30 @@ import type { WriteChange } from '../ledger/execution/change.ts';
 import type { Waiters } from '../ledger/execution/waiters.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { SigningKey } from '../ledger/signing-keys.ts';
+import type { Caller } from './caller.ts';
 import type { Grants } from './grants.ts';
+import type { Family } from './metrics/family.ts';
 import type { Metrics } from './metrics/metrics.ts';
-import type { Family } from './metrics/scrape.ts';
+
+/** A part of the process that adds to /v1/status and /metrics. `reader` is the ledger to ask. */
+export interface Reporter {
+  status?(reader: Ledger): Promise<Partial<ServiceStatus>>;
+  /** What this process has counted, over all tenants. Under `--workers`, the workers' counts are added up. */
+  processMetrics?(): Family[];
+  /** With a tenant, no figure may include another's. */
+  ledgerMetrics?(reader: Ledger, tenant: string | null): Promise<Family[]>;
+}
+
+/** For a token that is not a static one. It throws a `Refusal` for one that gives no access. */
+export type VerifyToken = (token: string, issuers: ReadonlyMap<string, Issuer>) => Promise<Principal>;
+
+export type UndoFlow = (
+  api: Api,
+  caller: Caller,
+  flow: string,
+  body: Json,
+  options: { waitSeconds: number; traceparent?: string | null },
+) => Promise<SubmittedPlan | FlowUndoDryRun>;
 
 /** What the health, status and metrics routes need. Every process has it, whatever its role. */
 export interface Vitals {
@@ -30,9 +50,8 @@ export interface Vitals {
   metrics: Metrics;
   /** Under `--workers`: what all of them have counted. */
   familiesOfWorkers?: ((tenant: string | null) => Promise<Family[]>) | undefined;
-  sealer: Sealer;
-  /** Loaded on first use: most workspaces have no issuer. */
-  verifier(): Promise<Verifier>;
+  reporters: readonly Reporter[];
+  verifyToken: VerifyToken;
   publicUrl: string | null;
 }
 
@@ -49,18 +68,12 @@ export interface Api extends Vitals {
   write: WriteChange;
   grants: Grants;
   waiters: Waiters;
-  /** `nudge` tells the plan runner that a plan is due, so that it need not wait for its next poll. */
-  plans: { waiters: PlanWaiters; nudge(): void };
+  /** For MCP, whose one tool undoes a receipt or a flow. */
+  undoFlow: UndoFlow;
   duplicates: DuplicateRecorder;
   signingKey: SigningKey;
   /** Only under `dev`: writes the action and puts it in force, or says what stood in the way. */
   declare?: ((declared: Declared) => Promise<string[]>) | undefined;
-}
-
-/** The catalog is fixed when the token is checked, so a reload cannot change the workspace during a request. */
-export interface Caller {
-  principal: Principal;
-  catalog: Catalog;
 }
 
 export type Env = { Bindings: HttpBindings };

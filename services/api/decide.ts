@@ -1,7 +1,8 @@
 import { problem } from '../contract/problem.ts';
 import type { Operated, Operator } from '../kernel/execution/operate.ts';
 import type { IntentRecord } from '../kernel/record.ts';
-import type { Api, Caller } from './context.ts';
+import type { Caller } from './caller.ts';
+import type { Api } from './context.ts';
 import { findRecord } from './receipts.ts';
 import { Refusal } from './reply.ts';
 

@@ -14,7 +14,7 @@ import { changeWriter } from '../ledger/execution/change.ts';
 import type { Waiters } from '../ledger/execution/waiters.ts';
 import { workLoader } from '../ledger/execution/work.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import type { Caller } from './context.ts';
+import type { Caller } from './caller.ts';
 import { Refusal } from './reply.ts';
 
 /** Nothing announces that a wait, a pause or a twin's lease has ended, so a caller that waits looks this often. */

@@ -9,7 +9,8 @@ import { isId } from '../ledger/ids.ts';
 import { listRecords } from '../ledger/queries/list.ts';
 import { type Owner, ownerFor } from '../ledger/queries/owner.ts';
 import { readRelated, relatedMax } from '../ledger/queries/related.ts';
-import type { Api, Caller } from './context.ts';
+import type { Caller } from './caller.ts';
+import type { Api } from './context.ts';
 import { checkCursors, malformedQuery } from './paging.ts';
 import { Refusal } from './reply.ts';
 

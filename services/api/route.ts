@@ -6,7 +6,8 @@ import { awaitsRecovery } from '../kernel/restore/gap.ts';
 import { isOutage } from '../ledger/db/outage.ts';
 import { isContention } from '../ledger/db/statement.ts';
 import { authenticate, pointToIssuers, requireRole } from './auth.ts';
-import type { App, Call, Caller, Vitals } from './context.ts';
+import type { Caller } from './caller.ts';
+import type { App, Call, Vitals } from './context.ts';
 import { Refusal, refuse } from './reply.ts';
 import { namingUser, userInHeader } from './user.ts';
 

@@ -8,7 +8,8 @@ import { runsInCaller } from '../kernel/catalog.ts';
 import { toReceipt } from '../kernel/receipt.ts';
 import { isFinal } from '../kernel/status.ts';
 import { conform } from './body.ts';
-import type { Api, Caller } from './context.ts';
+import type { Caller } from './caller.ts';
+import type { Api } from './context.ts';
 import { Refusal } from './reply.ts';
 
 export interface SubmitOptions {

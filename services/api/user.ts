@@ -1,7 +1,8 @@
 import { problem } from '../contract/problem.ts';
 import { isUser, userHeader, userHelp } from '../contract/user.ts';
 import { naming } from '../kernel/user.ts';
-import type { Call, Caller } from './context.ts';
+import type { Caller } from './caller.ts';
+import type { Call } from './context.ts';
 import { Refusal } from './reply.ts';
 
 /** The caller once it has named this user, in a header or an envelope. */

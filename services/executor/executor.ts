@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LoadError } from '../contract/operations.ts';
 import { type Part, portionOf } from '../contract/part.ts';
-import { Notifier } from '../features/notices/notifier.ts';
 import { type Catalog, runsInCaller } from '../kernel/catalog.ts';
 import { canLookUp } from '../kernel/execution/recovery.ts';
 import type { Change } from '../kernel/record.ts';
@@ -12,6 +11,7 @@ import { lookUpAgain, readUnsentFollowers } from '../ledger/execution/work.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { reapShares } from '../ledger/limits/usage.ts';
 import { eraseExpired } from '../ledger/retention/retain.ts';
+import { waitAtMost } from '../queue/deadline.ts';
 import type { Consumer, Queue } from '../queue/queue.ts';
 import { ConnectorWorker } from './connector-worker.ts';
 import { Handoff } from './handoff.ts';
@@ -38,7 +38,6 @@ export class Executor {
   private readonly providers;
   private readonly runner;
   private readonly handoff;
-  readonly notifier;
 
   constructor(
     private readonly ledger: Ledger,
@@ -59,7 +58,6 @@ export class Executor {
       providers: this.providers,
     });
     this.handoff = new Handoff(ledger);
-    this.notifier = new Notifier(ledger, catalog);
     ledger.news.on('change', (change) => this.stopFollowers(change));
   }
 
@@ -72,7 +70,6 @@ export class Executor {
   adopt(catalog: Catalog): void {
     const { ledger } = this;
     this.providers.adopt(catalog);
-    this.notifier.adopt(catalog);
     for (const name of catalog.connectors.keys()) this.consume(name, name);
     for (const [name, { connector, consumer }] of this.consumers) {
       if (this.permits(connector) === 0 && this.consumers.delete(name)) void consumer.close();
@@ -163,14 +160,14 @@ export class Executor {
   async close(deadlineMs: number): Promise<void> {
     this.stop.abort();
     const consumers = [...this.consumers.values()].map(({ consumer }) => consumer.close());
-    const quiet = Promise.all([...consumers, this.notifier.close(), ...this.loops.map((loop) => loop.stop())]);
+    const quiet = Promise.all([...consumers, ...this.loops.map((loop) => loop.stop())]);
     const drained = quiet.then(() => Promise.all([...this.workers.values()].map((worker) => worker.downTo(0))));
-    await Promise.race([drained, sleep(deadlineMs, undefined, { ref: false })]);
+    await waitAtMost(deadlineMs, drained);
 
     const left = [...this.workers.values()].reduce((total, worker) => total + worker.size, 0);
     if (left > 0)
       this.ledger.log.warn({ intents: left }, 'Stopping with attempts unfinished; recovery will settle them');
     this.store.close();
-    await Promise.race([this.providers.close(), sleep(1000, undefined, { ref: false })]);
+    await waitAtMost(1000, this.providers.close());
   }
 }

@@ -1,9 +1,10 @@
 import type { Json } from '../contract/json.ts';
 import type { Catalog } from './catalog.ts';
 import { cleanText } from './json/clean.ts';
-import { masked } from './notices/mask.ts';
 import { scopeOf, submitterOf } from './policy/rules.ts';
 import type { IntentRecord } from './record.ts';
+
+export const masked = '[masked]';
 
 /** So that one value cannot push the rest of the line out of sight. */
 const valueLengthMax = 80;

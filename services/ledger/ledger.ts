@@ -19,7 +19,6 @@ export interface LocalNews {
   /** An answer that recorded nothing, and that rests on these receipts of other agents. */
   dry_run: [receipts: string[], agent: string, asked: JsonObject];
   change: [Change];
-  notices: [outcome: 'delivered' | 'failed' | 'dropped', count: number];
 }
 
 export type Wake = (record?: IntentRecord) => void;

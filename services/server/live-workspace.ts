@@ -37,6 +37,7 @@ export class LiveWorkspace {
   loadedAt = new Date();
   loadError: LoadError[] | null = null;
   executor: Executor | null = null;
+  onInForce: (catalog: Catalog) => void = () => {};
   private watcher: Watcher | null = null;
   private recount: Loop | null = null;
   private relink: Loop | null = null;
@@ -86,7 +87,7 @@ export class LiveWorkspace {
 
   start(dir: string, options: LoadOptions): void {
     const { ledger } = this;
-    this.executor?.adopt(this.catalog);
+    this.putInForce(this.catalog);
     this.recount = every(recountMs, 'recount', ledger.log, () => this.countLimits());
     this.relink = every(relinkMs, 'link', ledger.log, () => linkThePast(ledger, this.catalog));
     this.watcher = watchWorkspace(dir, options, {
@@ -116,6 +117,7 @@ export class LiveWorkspace {
   private putInForce(catalog: Catalog): void {
     this.catalog = catalog;
     this.executor?.adopt(catalog);
+    this.onInForce(catalog);
   }
 
   private async countLimits(): Promise<void> {

@@ -9,11 +9,7 @@ import { causeOf, type Log } from '../contract/log.ts';
 import type { LoadError } from '../contract/operations.ts';
 import { type Part, whole } from '../contract/part.ts';
 import { Executor } from '../executor/executor.ts';
-import { Sealer } from '../features/feed/ledger/sealer.ts';
-import { PlanRunner } from '../features/plans/runner.ts';
-import { OutsideMarks } from '../features/restore/noticing/outside-marks.ts';
-import { watchForRestores } from '../features/restore/noticing/watch.ts';
-import type { Verifier } from '../features/sign-in/verifier.ts';
+import type { Feature } from '../features/feature.ts';
 import { type Catalog, runsInCaller } from '../kernel/catalog.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import { admitter } from '../ledger/admission/admit.ts';
@@ -25,8 +21,10 @@ import { type Ledger, openLedger } from '../ledger/ledger.ts';
 import { keepOverviewCounts } from '../ledger/queries/overview-counts.ts';
 import { recordReader } from '../ledger/records.ts';
 import { openSigningKey } from '../ledger/signing-keys.ts';
+import { waitAtMost } from '../queue/deadline.ts';
 import type { Queue } from '../queue/queue.ts';
 import type { LoadOptions } from '../workspace/load.ts';
+import { featuresFor, givenBy } from './features.ts';
 import { LiveWorkspace, loadOrFail, workspaceFault } from './live-workspace.ts';
 import { logOutcomes } from './log.ts';
 import type { Environment, Settings } from './settings.ts';
@@ -36,6 +34,8 @@ import { shareMetrics, tellServing } from './workers/worker.ts';
 
 /** How long to wait for a database that is starting at the same time as intentd. */
 const databaseWaitMs = 20_000;
+/** For each of the last writes of a process that stops, which may find the ledger gone. */
+const lastWriteMs = 1000;
 
 export type Role = 'all' | 'api' | 'executor';
 
@@ -103,23 +103,25 @@ async function assemble(
   const queue = await storage.openQueue(ledger.id);
   const workspace = new LiveWorkspace(ledger, first);
   const catalog = () => workspace.catalog;
-  const outside = new OutsideMarks(ledger, queue, settings);
-  const restores = await watchForRestores(ledger, outside, catalog, storage.mode === 'embedded');
+  const features = featuresFor({ ledger, queue, catalog, settings, hasExecutor: role !== 'api' });
+  for (const feature of features) await feature.prepare?.();
   const executor = role === 'api' ? null : new Executor(ledger, queue, catalog, part);
   workspace.executor = executor;
+  workspace.onInForce = (inForce) => {
+    for (const feature of features) feature.adopt?.(inForce);
+  };
   const errors = await workspace.prepare(first);
   if (errors.length > 0) throw workspaceFault(errors);
 
   let closing: Promise<void> | null = null;
-  let verifier: Promise<Verifier> | undefined;
   const vitals: Vitals = {
     ledger,
     reader: { ...ledger, sql: storage.database.readSql },
     catalog,
-    verifier: () => (verifier ??= import('../features/sign-in/verifier.ts').then(({ Verifier }) => new Verifier(log))),
+    verifyToken: givenBy(features, 'verifyToken'),
     publicUrl: settings.publicUrl,
     metrics: new Metrics(ledger),
-    sealer: new Sealer(ledger),
+    reporters: features,
     queueIsReachable: () => queue.reachable(),
     isDraining: () => closing !== null,
     status: () => ({
@@ -132,23 +134,28 @@ async function assemble(
     }),
   };
   if (part.count > 1) shareMetrics(vitals);
-  const api = role === 'executor' ? null : await openApi(vitals, settings, part);
+  const api = role === 'executor' ? null : await openApi(vitals, features, settings, part);
   const takeUp = () => workspace.reloadNow().then(() => workspace.loadError ?? []);
   if (api && writeDeclared) api.declare = (declared) => writeDeclared(declared, takeUp);
   wakeExecutors(ledger, queue, executor);
   logOutcomes(ledger);
 
   const { host, port, drainMs } = settings;
-  const server = await listen(api ? createApp(api) : createBaseApp(vitals), host, port, part).catch((error) => {
+  const app = api
+    ? createApp(
+        api,
+        features.flatMap((feature) => feature.routes?.(api) ?? []),
+      )
+    : createBaseApp(vitals);
+  const server = await listen(app, host, port, part).catch((error) => {
     throw new Fault(`Cannot listen on ${host}:${port} (${causeOf(error)}). Set PORT or HOST to another.`);
   });
   // A process that serves the console on one address can link to itself.
   const ownUrl = api && !['0.0.0.0', '::'].includes(host) ? server.url : null;
-  if (executor) executor.notifier.publicUrl = settings.publicUrl ?? ownUrl;
   const counts = keepOverviewCounts(ledger);
-  vitals.sealer.start();
+  const starting = features.map((feature) => feature.start?.({ api, consoleUrl: settings.publicUrl ?? ownUrl }));
   workspace.start(dir, loadOptions);
-  await api?.plans.start();
+  await Promise.all(starting);
   const serving = { url: server.url, role, storage: storage.mode, policy: first.hash, version };
   if (part.count > 1) tellServing(serving);
   else log.info(serving, 'Serving');
@@ -156,14 +163,10 @@ async function assemble(
   async function close(): Promise<void> {
     workspace.close();
     api?.waiters.close();
-    vitals.sealer.close();
-    api?.plans.close();
-    await Promise.all([server.close(drainMs), executor?.close(drainMs)]);
-    await Promise.race([
-      Promise.all([api?.duplicates.close(), counts.close()]),
-      sleep(1000, undefined, { ref: false }),
-    ]);
-    await Promise.race([restores.close(), sleep(1000, undefined, { ref: false })]);
+    const stopped = Promise.all(features.map((feature) => feature.stop?.()));
+    await Promise.all([server.close(drainMs), executor?.close(drainMs), waitAtMost(drainMs, stopped)]);
+    await waitAtMost(lastWriteMs, Promise.all([api?.duplicates.close(), counts.close()]));
+    await waitAtMost(lastWriteMs, Promise.all(features.map((feature) => feature.close?.())));
     ledger.clock.close();
     await storage.close();
   }
@@ -176,16 +179,15 @@ async function assemble(
   };
 }
 
-async function openApi(vitals: Vitals, settings: Settings, part: Part): Promise<Api & { plans: PlanRunner }> {
+async function openApi(vitals: Vitals, features: Feature[], settings: Settings, part: Part): Promise<Api> {
   const { ledger } = vitals;
   const waiters = new Waiters(ledger, part);
   await waiters.listen();
-  const admit = admitter(ledger);
   return {
     ...vitals,
     waiters,
-    admit,
-    plans: new PlanRunner(ledger, admit, vitals.catalog),
+    admit: admitter(ledger),
+    undoFlow: givenBy(features, 'undoFlow'),
     read: recordReader(ledger),
     write: changeWriter(ledger, 'api'),
     grants: new Grants(ledger, waiters),

@@ -1,10 +1,12 @@
 import { execFile } from 'node:child_process';
+import { EventEmitter } from 'node:events';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { apiRoutes } from '../../services/api/app.ts';
 import { problemKinds } from '../../services/contract/problem.ts';
+import { featuresFor } from '../../services/server/features.ts';
 import { createStack } from '../support/stack.ts';
 import { allowAll, connectors, effectsOn, localThing, thing, workspaceOf } from '../support/things.ts';
 import { compileProject } from '../support/typecheck.ts';
@@ -44,7 +46,11 @@ const operations = () =>
   );
 
 test('each route refuses the roles that it does not name, and the document says so', async () => {
-  const routes = apiRoutes({ ledger: {} });
+  const api = { ledger: { news: new EventEmitter() } };
+  const routes = apiRoutes(
+    api,
+    featuresFor(api).flatMap((feature) => feature.routes?.(api) ?? []),
+  );
   expect(new Set(routes.map(({ id }) => id)).size).toBe(routes.length);
   expect(operations()).toHaveLength(routes.length);
   for (const { method, path, open, roles } of routes) {

@@ -15,13 +15,14 @@ import { runsInCaller } from '../../kernel/catalog.ts';
 import { actionsFor } from '../../kernel/policy/visibility.ts';
 import { didYouMean } from '../../kernel/text/suggest.ts';
 import { conform } from '../body.ts';
-import type { Api, Caller } from '../context.ts';
+import type { Caller } from '../caller.ts';
+import type { Api } from '../context.ts';
 import { getReceipt, listReceipts } from '../receipts.ts';
 import { Refusal } from '../reply.ts';
 import { summaryOf } from '../routes/intents.ts';
 import { filterOf } from '../routes/receipts.ts';
 import { type SubmitOptions, submitIntent } from '../submit.ts';
-import { undoFlow, undoReceipt } from '../undo.ts';
+import { undoReceipt } from '../undo.ts';
 
 const GetReceiptArguments = z.strictObject({ id: z.string(), wait: z.unknown().optional() });
 
@@ -61,7 +62,7 @@ export async function callTool(
   if (name === undoToolName) {
     const call = undoOfCall(args);
     if ('code' in call) throw new Refusal(call);
-    return (call.of === 'flow' ? undoFlow : undoReceipt)(api, caller, call.name, call.body, options);
+    return (call.of === 'flow' ? api.undoFlow : undoReceipt)(api, caller, call.name, call.body, options);
   }
 
   // Search all actions, even those hidden from this agent: a refusal must be recorded, and its earlier intent replayed.

@@ -3,6 +3,7 @@ import type { Submission } from '../../kernel/admission/submission.ts';
 import type { Change, IntentRecord } from '../../kernel/record.ts';
 import { isFinal, isUnderWay } from '../../kernel/status.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
+import type { Counts } from './family.ts';
 
 /** The histogram's bounds span from a local call to a review that takes hours. */
 export const bucketSeconds = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 600, 3600];
@@ -21,9 +22,6 @@ export class Durations {
   }
 }
 
-/** Counts by the value of one label. The values always come from a fixed list. */
-export type Counts = Record<string, number>;
-
 /** What one tenant's intents of one action have done. */
 export class ActionMetrics {
   admitted = 0;
@@ -36,8 +34,8 @@ export class ActionMetrics {
   readonly sendSeconds = new Durations();
 }
 
-function count(counts: Counts, label: string, by = 1): void {
-  counts[label] = (counts[label] ?? 0) + by;
+function count(counts: Counts, label: string): void {
+  counts[label] = (counts[label] ?? 0) + 1;
 }
 
 /**
@@ -46,12 +44,10 @@ function count(counts: Counts, label: string, by = 1): void {
  */
 export class Metrics {
   readonly tenants = new Map<string, Map<string, ActionMetrics>>();
-  readonly notices: Counts = { delivered: 0, failed: 0, dropped: 0 };
 
   constructor({ news }: Pick<Ledger, 'news'>) {
     news.on('admission', (admission, submission) => this.admission(admission, submission));
     news.on('change', (change) => this.change(change));
-    news.on('notices', (outcome, by) => count(this.notices, outcome, by));
   }
 
   private of(tenant: string, action: string): ActionMetrics {

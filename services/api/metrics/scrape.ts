@@ -1,39 +1,17 @@
 import { AggregatorRegistry } from 'prom-client';
 import { Status } from '../../contract/receipt.ts';
-import { readSealingLag } from '../../features/feed/ledger/sealer.ts';
-import { readUndelivered } from '../../features/notices/ledger/notices.ts';
-import { readRestored } from '../../features/restore/ledger/restores.ts';
 import { isUnderWay } from '../../kernel/status.ts';
 import { isOutage } from '../../ledger/db/outage.ts';
 import { readBacklog } from '../../ledger/queries/backlog.ts';
 import type { Vitals } from '../context.ts';
-import { ActionMetrics, bucketSeconds, type Counts, type Durations } from './metrics.ts';
-
-type Labels = Record<string, string | number>;
-type Sample = { value: number; labels: Labels; metricName?: string };
-/** `aggregator` says how the workers' values make the service's. */
-export type Family = { name: string; type: string; help: string; aggregator: 'sum' | 'min' | 'max'; values: Sample[] };
-
-const family =
-  (type: string) =>
-  (name: string, help: string, values: Sample[] | number, aggregator: Family['aggregator'] = 'sum') => ({
-    name: `intentd_${name}`,
-    type,
-    help,
-    aggregator,
-    values: typeof values === 'number' ? [{ value: values, labels: {} }] : values,
-  });
-const counter = family('counter');
-const gauge = family('gauge');
+import { by, type Counts, counter, type Family, family, gauge, type Labels, type Sample } from './family.ts';
+import { ActionMetrics, bucketSeconds, type Durations } from './metrics.ts';
 
 /** A series that starts at 0 lets `increase()` see its first event. */
 const zeros = (labels: readonly string[]): Counts => Object.fromEntries(labels.map((label) => [label, 0]));
 const noOutcomes = zeros(Status.options.filter((status) => !isUnderWay(status)));
 const noDuplicates = zeros(['replayed', 'conflict']);
 const noSends = zeros(['succeeded', 'pending', 'failed', 'retry', 'uncertain']);
-
-const by = (label: string, counts: Counts, labels: Labels = {}): Sample[] =>
-  Object.entries(counts).map(([name, value]) => ({ value, labels: { ...labels, [label]: name } }));
 
 function histogram(name: string, help: string, { counts, sum }: Durations, labels: Labels): Family {
   let total = 0;
@@ -67,51 +45,30 @@ function ofAction(action: string, metrics: ActionMetrics): Family[] {
   ];
 }
 
-function ofProcess({ status, metrics, queueIsReachable }: Vitals): Family[] {
+function ofProcess({ status, reporters, queueIsReachable }: Vitals): Family[] {
   const { version, storage, load_error } = status();
   const cpu = process.cpuUsage();
   return [
     gauge('build_info', 'Always 1.', [{ value: 1, labels: { version, storage } }], 'max'),
     gauge('workspace_load_error', '1 while the last edit of the workspace stands refused.', load_error ? 1 : 0, 'max'),
     gauge('queue_up', '1 while this process reaches the queue.', Number(queueIsReachable()), 'min'),
-    counter('notices_total', 'Tries to deliver a notice, and notices given up on.', by('outcome', metrics.notices)),
+    ...reporters.flatMap((each) => each.processMetrics?.() ?? []),
     counter('process_cpu_seconds_total', 'User and system time.', (cpu.user + cpu.system) / 1e6),
     gauge('process_resident_memory_bytes', 'Resident memory.', process.memoryUsage.rss()),
   ];
 }
 
-async function ofLedger({ reader: ledger, catalog }: Vitals, tenant: string | null): Promise<Family[]> {
+async function ofLedger({ reader, reporters }: Vitals, tenant: string | null): Promise<Family[]> {
   const up = (value: number) => gauge('ledger_up', '1 if this scrape could read the ledger.', value);
   try {
-    const { overdue_seconds, ...statuses } = await readBacklog(ledger, tenant);
+    const { overdue_seconds, ...statuses } = await readBacklog(reader, tenant);
     const families = [
       up(1),
-      gauge(
-        'restored',
-        '1 while a restored ledger waits for "intentd recover".',
-        Number(!!(await readRestored(ledger))),
-      ),
       gauge('backlog', 'Intents in the ledger that are not final.', by('status', statuses)),
       gauge('backlog_overdue_seconds', 'How long the intent that has been due longest has waited.', overdue_seconds),
     ];
-    if (tenant !== null) return families;
-
-    const targets = catalog().notify.map(({ id }) => id);
-    const { count, oldest_seconds } = await readUndelivered(ledger, targets);
-    const lag = await readSealingLag(ledger);
-    return [
-      ...families,
-      gauge('feed_position', 'Entries that have been sealed into the feed.', lag.sealed),
-      gauge('feed_unsealed', 'Entries that are committed and not yet sealed.', lag.unsealed),
-      gauge('feed_lag_seconds', 'The age of the oldest of them.', lag.oldest_seconds),
-      gauge(
-        'feed_sealing_past',
-        '1 while the events from before an upgrade are joining the feed.',
-        Number(lag.has_past),
-      ),
-      gauge('notices_undelivered', 'Notices in the ledger that no target has taken yet.', count),
-      gauge('notices_oldest_seconds', 'The age of the oldest of them.', oldest_seconds),
-    ];
+    for (const each of reporters) families.push(...((await each.ledgerMetrics?.(reader, tenant)) ?? []));
+    return families;
   } catch (error) {
     // The other metrics are still served when the ledger is down, which is when they matter most.
     if (!isOutage(error)) throw error;

@@ -1,6 +1,5 @@
 import { Pause, PauseList, PauseRequest } from '../../contract/operations.ts';
 import { problem } from '../../contract/problem.ts';
-import { readRestored } from '../../features/restore/ledger/restores.ts';
 import { mismatchIn, unknownNames } from '../../kernel/policy/pauses.ts';
 import { restoredAdvice } from '../../kernel/restore/gap.ts';
 import {
@@ -66,8 +65,11 @@ export function pauseRoutes({ ledger }: Api): Route[] {
       replies: gives(Pause, 'The pause that was lifted.'),
       async handle(call, { principal }) {
         const pause = isId('pause', idOf(call)) ? await liftPause(ledger, idOf(call), principal) : null;
-        if (!pause && (await readRestored(ledger))) return refuse(problem('forbidden', restoredAdvice));
-        if (!pause) return refuse(problem('not_found', 'There is no such pause that you may lift.'));
+        if (!pause) {
+          await ledger.marks.refreshGap();
+          if (ledger.marks.gap?.pause) return refuse(problem('forbidden', restoredAdvice));
+          return refuse(problem('not_found', 'There is no such pause that you may lift.'));
+        }
         ledger.log.info({ pause: pause.id, by: principal.id }, 'Resumed');
         return json(pause);
       },

@@ -2,7 +2,6 @@ import { AnyJsonObject } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
 import { ServiceStatus } from '../../contract/operations.ts';
 import { problem } from '../../contract/problem.ts';
-import { readRestored } from '../../features/restore/ledger/restores.ts';
 import { writeCheck } from '../../ledger/db/readiness.ts';
 import { readBacklog } from '../../ledger/queries/backlog.ts';
 import type { Vitals } from '../context.ts';
@@ -66,9 +65,10 @@ export function statusRoutes(vitals: Vitals): Route[] {
         const status: ServiceStatus = {
           ...vitals.status(),
           principal: { id, role, groups: [...groups], tenant, name: signIn?.name, person },
-          restored: await readRestored(vitals.reader),
+          restored: null,
           backlog,
         };
+        for (const each of vitals.reporters) Object.assign(status, await each.status?.(vitals.reader));
         return json(status);
       },
     },

@@ -1,5 +1,4 @@
 import { DryRun, UndoRequest } from '../../contract/intent.ts';
-import { FlowUndoDryRun, FlowUndoRequest, SubmittedPlan } from '../../contract/plan.ts';
 import { SubmittedReceipt } from '../../contract/receipt.ts';
 import { readJson } from '../body.ts';
 import type { Api, Call } from '../context.ts';
@@ -7,11 +6,12 @@ import { traceparent, waitSeconds } from '../headers.ts';
 import { json, submitted } from '../reply.ts';
 import { idOf, type Route } from '../route.ts';
 import { admissionProblems, submittedHeaders, waits } from '../route-shapes.ts';
-import { undoFlow, undoReceipt } from '../undo.ts';
+import { undoReceipt } from '../undo.ts';
 
-const shared = { method: 'POST', roles: ['agent', 'operator'], bodyOptional: true, ...waits } as const;
+/** What the routes that undo a receipt and a flow have in common. */
+export const undoing = { method: 'POST', roles: ['agent', 'operator'], bodyOptional: true, ...waits } as const;
 
-async function read(call: Call) {
+export async function readUndo(call: Call) {
   const { value, bytes } = await readJson(call, {});
   return [value, { bytes, waitSeconds: waitSeconds(call), traceparent: traceparent(call) }] as const;
 }
@@ -19,7 +19,7 @@ async function read(call: Call) {
 export function undoRoutes(api: Api): Route[] {
   return [
     {
-      ...shared,
+      ...undoing,
       id: 'undoReceipt',
       path: '/v1/receipts/{id}/undo',
       tag: 'receipts',
@@ -35,29 +35,8 @@ export function undoRoutes(api: Api): Route[] {
       },
       problems: admissionProblems,
       async handle(call, caller) {
-        const answer = await undoReceipt(api, caller, idOf(call), ...(await read(call)));
+        const answer = await undoReceipt(api, caller, idOf(call), ...(await readUndo(call)));
         return 'dry_run' in answer ? json(answer) : submitted('/v1/receipts', answer);
-      },
-    },
-    {
-      ...shared,
-      id: 'undoFlow',
-      path: '/v1/flows/{flow}/undo',
-      tag: 'plans',
-      summary: 'Undo all that one agent did in a flow, newest first, as a plan.',
-      body: FlowUndoRequest,
-      replies: {
-        200: {
-          description: 'The final plan, or a dry run.',
-          body: SubmittedPlan.or(FlowUndoDryRun),
-          headers: submittedHeaders,
-        },
-        202: { description: 'The plan, not yet final.', body: SubmittedPlan, headers: submittedHeaders },
-      },
-      problems: ['cannot_undo', 'invalid_reference'],
-      async handle(call, caller) {
-        const answer = await undoFlow(api, caller, call.req.param('flow') ?? '', ...(await read(call)));
-        return 'dry_run' in answer ? json(answer) : submitted('/v1/plans', answer);
       },
     },
   ];

@@ -17,7 +17,7 @@ import { type Cursors, cursorsOf, type Place } from './kernel/cursor.ts';
 import { type CopyEntry, lineOf, rowHash } from './kernel/row.ts';
 import { emptyTree, rootOf } from './kernel/tree.ts';
 import { lastPlace, lastPlaceBefore, placeIn, readStretch, type Stretch, type Wanted } from './ledger/read.ts';
-import { runEntriesMax, type Sealing } from './ledger/sealer.ts';
+import { runEntriesMax, type Sealer, type Sealing } from './ledger/sealer.ts';
 
 const limitDefault = 100;
 /** With no `wait`, a filter that matches nothing is tried on more of the feed for this long. */
@@ -42,7 +42,10 @@ type Found<Each> = Stretch<Each> & { from: number; completeAt: number | null; ha
 export class Feed {
   private readonly cursors: Cursors;
 
-  constructor(private readonly api: Api) {
+  constructor(
+    private readonly api: Api,
+    private readonly sealer: Sealer,
+  ) {
     this.cursors = cursorsOf(api.ledger.salt);
   }
 
@@ -88,7 +91,8 @@ export class Feed {
     wanted: Wanted,
     { seconds, signal }: Patience,
   ): Promise<Found<Each>> {
-    const { ledger, sealer } = this.api;
+    const { sealer } = this;
+    const { ledger } = this.api;
     const began = performance.now();
     let place = await this.placeOf(after);
     const from = place.position;
@@ -110,7 +114,7 @@ export class Feed {
 
   private async placeOf(after: string | undefined): Promise<Place> {
     if (after === undefined) return { position: 0, sealedAt: 0 };
-    if (after === 'now') return this.api.sealer.catchUp().then(() => lastPlace(this.api.ledger));
+    if (after === 'now') return this.sealer.catchUp().then(() => lastPlace(this.api.ledger));
     const place = this.cursors.read(after);
     if (place) return place;
     const detail = 'It must be "now", or a cursor that this ledger gave.';

@@ -7,6 +7,7 @@ import type { Route } from '../../api/route.ts';
 import { gives, waitsUntil } from '../../api/route-shapes.ts';
 import { CopyFilter, CopyPage, FeedFilter, FeedPage } from '../../contract/feed.ts';
 import { problem } from '../../contract/problem.ts';
+import type { Sealer } from './ledger/sealer.ts';
 import { Feed } from './requests.ts';
 
 const waits = waitsUntil('there is an event');
@@ -21,9 +22,9 @@ const shared = {
   problems: ['cursor_lost'],
 } as const;
 
-export function feedRoutes(api: Api): Route[] {
+export function feedRoutes(api: Api, sealer: Sealer): Route[] {
   let opened: Feed | undefined;
-  const feed = () => (opened ??= new Feed(api));
+  const feed = () => (opened ??= new Feed(api, sealer));
   return [
     {
       ...shared,

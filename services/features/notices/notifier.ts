@@ -33,6 +33,7 @@ const backoffMs = { first: 1000, max: 600_000 };
 export class Notifier {
   /** Where people reach the console, for links. */
   publicUrl: string | null = null;
+  readonly counts = { delivered: 0, failed: 0, dropped: 0 };
   private readonly loops = new Map<string, Loop>();
   private housekeeping: Loop | null = null;
   private closed = false;
@@ -101,11 +102,11 @@ export class Notifier {
     const reply = await this.send(target, notice, record, catalog);
 
     if (reply.outcome === 'succeeded') {
-      ledger.news.emit('notices', 'delivered', 1);
+      this.counts.delivered++;
       await finishNotice(ledger, notice);
       return true;
     }
-    ledger.news.emit('notices', 'failed', 1);
+    this.counts.failed++;
     // A target is named by its place in the list, since its URL is often its secret.
     const index = catalog.notify.findIndex((each) => each.id === target.id);
     const fields = { id, event, target: `notify[${index}]`, tries, detail: reply.detail };
@@ -119,7 +120,7 @@ export class Notifier {
     await forgetSlackMessages(this.ledger);
     const count = await dropStaleNotices(this.ledger);
     if (count === 0) return false;
-    this.ledger.news.emit('notices', 'dropped', count);
+    this.counts.dropped += count;
     this.ledger.log.error({ notices: count }, 'Notices were given up on, undelivered');
     return count === droppedPerPassMax;
   }

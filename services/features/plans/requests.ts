@@ -1,5 +1,6 @@
 import { conform } from '../../api/body.ts';
-import type { Api, Caller } from '../../api/context.ts';
+import type { Caller } from '../../api/caller.ts';
+import type { Api } from '../../api/context.ts';
 import { checkCursors } from '../../api/paging.ts';
 import { notFound } from '../../api/receipts.ts';
 import { Refusal } from '../../api/reply.ts';
@@ -16,9 +17,12 @@ import { type PlanRecord, receiptIdsOf } from './kernel/plan.ts';
 import { maySeePlan, toPlan } from './kernel/view.ts';
 import { listPlanRecords, readPlans } from './ledger/read.ts';
 import { recordPlan } from './ledger/record.ts';
+import type { PlanRunner } from './runner.ts';
+
+export type PlanApi = Api & { plans: Pick<PlanRunner, 'waiters' | 'nudge'> };
 
 export async function submitPlan(
-  api: Api,
+  api: PlanApi,
   sender: Caller,
   body: Json,
   { waitSeconds, traceparent }: { waitSeconds: number; traceparent: string | null },
@@ -37,7 +41,7 @@ export async function submitPlan(
 }
 
 /** A plan that the caller may not see is not found, so that its existence is not given away. */
-export function getPlan(api: Api, caller: Caller, id: string, waitSeconds: number): Promise<Plan> {
+export function getPlan(api: PlanApi, caller: Caller, id: string, waitSeconds: number): Promise<Plan> {
   return api.plans.waiters.wait(id, waitSeconds, async () => {
     const found = isId('plan', id) ? (await readPlans(api.reader, [id])).get(id) : undefined;
     if (found && maySeePlan(caller.principal, found, api.ledger.salt)) return show(api, caller, found);

@@ -1,14 +1,24 @@
 import { conform, readJson } from '../../api/body.ts';
-import type { Api, Call } from '../../api/context.ts';
+import type { Call } from '../../api/context.ts';
 import { queryOf, traceparent, waitSeconds } from '../../api/headers.ts';
 import { listQuery } from '../../api/paging.ts';
 import { json, submitted } from '../../api/reply.ts';
 import { everyRole, idOf, type Route } from '../../api/route.ts';
 import { admissionProblems, gives, submittedHeaders, waits } from '../../api/route-shapes.ts';
-import { Plan, PlanFilter, PlanList, PlanRequest, SubmittedPlan } from '../../contract/plan.ts';
-import { getPlan, listPlans, submitPlan } from './requests.ts';
+import { readUndo, undoing } from '../../api/routes/undo.ts';
+import {
+  FlowUndoDryRun,
+  FlowUndoRequest,
+  Plan,
+  PlanFilter,
+  PlanList,
+  PlanRequest,
+  SubmittedPlan,
+} from '../../contract/plan.ts';
+import { getPlan, listPlans, type PlanApi, submitPlan } from './requests.ts';
+import { undoFlow } from './undo-flow.ts';
 
-export function planRoutes(api: Api): Route[] {
+export function planRoutes(api: PlanApi): Route[] {
   return [
     {
       id: 'submitPlan',
@@ -54,6 +64,27 @@ export function planRoutes(api: Api): Route[] {
       ...waits,
       replies: gives(Plan, 'The plan, whatever its status.'),
       handle: async (call, caller) => json(await getPlan(api, caller, idOf(call), waitSeconds(call))),
+    },
+    {
+      ...undoing,
+      id: 'undoFlow',
+      path: '/v1/flows/{flow}/undo',
+      tag: 'plans',
+      summary: 'Undo all that one agent did in a flow, newest first, as a plan.',
+      body: FlowUndoRequest,
+      replies: {
+        200: {
+          description: 'The final plan, or a dry run.',
+          body: SubmittedPlan.or(FlowUndoDryRun),
+          headers: submittedHeaders,
+        },
+        202: { description: 'The plan, not yet final.', body: SubmittedPlan, headers: submittedHeaders },
+      },
+      problems: ['cannot_undo', 'invalid_reference'],
+      async handle(call, caller) {
+        const answer = await undoFlow(api, caller, call.req.param('flow') ?? '', ...(await readUndo(call)));
+        return 'dry_run' in answer ? json(answer) : submitted('/v1/plans', answer);
+      },
     },
   ];
 }

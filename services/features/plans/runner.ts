@@ -25,16 +25,15 @@ export class PlanRunner {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly admit: Admit,
     private readonly catalog: () => Catalog,
   ) {
     this.waiters = new PlanWaiters(ledger);
   }
 
-  async start(): Promise<void> {
+  async start(admit: Admit): Promise<void> {
     const { log, database } = this.ledger;
     const polling = every(pollMs, 'plan waiters', log, () => this.waiters.poll());
-    this.loops = [every(pollMs, 'plans', log, () => this.pass()), polling];
+    this.loops = [every(pollMs, 'plans', log, () => this.pass(admit)), polling];
     const nudge = () => this.nudge();
     await database.listen(dueChannel, nudge, nudge);
     await database.listen(restChannel, (id) => this.waiters.tell(id), polling.nudge);
@@ -52,13 +51,13 @@ export class PlanRunner {
     for (const loop of this.loops) void loop.stop();
   }
 
-  private async pass(): Promise<void> {
+  private async pass(admit: Admit): Promise<void> {
     const room = activePlansMax - this.active;
     const claimed = room > 0 ? await claimPlans(this.ledger, room) : [];
     this.isBehind = claimed.length === room;
     this.active += claimed.length;
     for (const work of claimed) {
-      void this.take(work)
+      void this.take(work, admit)
         .catch((error) => {
           if (this.closed || isOutage(error)) return;
           this.ledger.log.error(
@@ -73,7 +72,7 @@ export class PlanRunner {
     }
   }
 
-  private async take(work: PlanWork): Promise<void> {
+  private async take(work: PlanWork, admit: Admit): Promise<void> {
     const { ledger } = this;
     const catalog = this.catalog();
     const records = await readRecords(ledger, receiptsWanted(work, catalog));
@@ -81,7 +80,7 @@ export class PlanRunner {
 
     let turn = nextTurn(work, moment);
     if (turn.do === 'submit') {
-      const admission = await this.admit(turn.submission, JSON.stringify(turn.submission.params).length);
+      const admission = await admit(turn.submission, JSON.stringify(turn.submission.params).length);
       turn = afterAdmission(work.plan, admission, moment);
     }
     if (turn.do === 'later') return;

@@ -14,6 +14,7 @@ import {
   StartedSignIn,
   StartSignInRequest,
 } from '../../contract/sign-in.ts';
+import type { SignInContext } from './code-flow.ts';
 
 const ResourceMetadata = z.object({
   resource: z.string(),
@@ -25,7 +26,7 @@ const ResourceMetadata = z.object({
 /** The steps load on first use, to keep start-up quick. */
 const codeFlow = () => import('./code-flow.ts');
 
-export function signInRoutes(api: Api): Route[] {
+export function signInRoutes(api: Api, context: SignInContext): Route[] {
   const step = <Shape extends z.ZodObject>(body: Shape, run: (request: z.infer<Shape>) => Promise<object>) =>
     ({
       method: 'POST',
@@ -55,21 +56,21 @@ export function signInRoutes(api: Api): Route[] {
       path: '/v1/sign-in/start',
       summary: "Make an authorization request, with PKCE. For the console's sign-in.",
       replies: gives(StartedSignIn, 'The request.'),
-      ...step(StartSignInRequest, async (request) => (await codeFlow()).start(api, request)),
+      ...step(StartSignInRequest, async (request) => (await codeFlow()).start(context, request)),
     },
     {
       id: 'finishSignIn',
       path: '/v1/sign-in/finish',
       summary: "Exchange an authorization code for a token. For the console's sign-in.",
       replies: gives(SignedIn, 'The token.'),
-      ...step(FinishSignInRequest, async (request) => (await codeFlow()).finish(api, request)),
+      ...step(FinishSignInRequest, async (request) => (await codeFlow()).finish(context, request)),
     },
     {
       id: 'renewSignIn',
       path: '/v1/sign-in/renew',
       summary: "Exchange a refresh token for a new token. For the console's sign-in.",
       replies: gives(SignedIn, 'The token.'),
-      ...step(RenewSignInRequest, async (request) => (await codeFlow()).renew(api, request)),
+      ...step(RenewSignInRequest, async (request) => (await codeFlow()).renew(context, request)),
     },
     {
       id: 'getResourceMetadata',

@@ -1,6 +1,6 @@
 import type { Worker } from 'node:cluster';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Family } from '../../api/metrics/scrape.ts';
+import type { Family } from '../../api/metrics/family.ts';
 import type { FromPrimary, FromWorker } from './messages.ts';
 
 /** After this, a worker's last answer stands in for it. */

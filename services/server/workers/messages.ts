@@ -1,4 +1,4 @@
-import type { Family } from '../../api/metrics/scrape.ts';
+import type { Family } from '../../api/metrics/family.ts';
 
 /** The variable in which the primary process gives a worker its index. */
 export const indexVariable = 'INTENTD_WORKER_INDEX';

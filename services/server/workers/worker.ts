@@ -1,5 +1,5 @@
 import type { Vitals } from '../../api/context.ts';
-import type { Family } from '../../api/metrics/scrape.ts';
+import type { Family } from '../../api/metrics/family.ts';
 import type { FromPrimary, FromWorker } from './messages.ts';
 
 /** If the primary has gone, Node ends this process. */

@@ -4,11 +4,11 @@ import { describeReview } from '../../../contract/review.ts';
 import { isoTime } from '../../../contract/time.ts';
 import type { Catalog, NoticeEvent } from '../../../kernel/catalog.ts';
 import { cleanJson, cleanText } from '../../../kernel/json/clean.ts';
-import { hideInSummary, maskFields, maskFor } from '../../../kernel/notices/mask.ts';
 import { toReceipt } from '../../../kernel/receipt.ts';
 import type { IntentRecord } from '../../../kernel/record.ts';
 import { restoredAdvice } from '../../../kernel/restore/gap.ts';
 import { summarize } from '../../../kernel/summary.ts';
+import { hideInSummary, maskFields, maskFor } from './mask.ts';
 
 /** For each of params and result. Receivers of webhooks take small bodies, and the receipt has the whole. */
 const contentBytesMax = 16 * 1024;

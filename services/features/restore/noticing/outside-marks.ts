@@ -5,7 +5,7 @@ import { merged } from '../../../contract/merged.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import type { Mark } from '../../../ledger/marks.ts';
 import type { Queue } from '../../../queue/queue.ts';
-import type { Settings } from '../../../server/settings.ts';
+import type { StorageSettings } from '../../feature.ts';
 import { MarkFiles } from './mark-files.ts';
 
 /** Redis hears of a commit at most this much later. */
@@ -39,7 +39,7 @@ export class OutsideMarks {
   constructor(
     private readonly ledger: Ledger,
     private readonly queue: Pick<Queue, 'keep' | 'kept'>,
-    { dataDir, databaseUrl }: Settings,
+    { dataDir, databaseUrl }: StorageSettings,
   ) {
     // A backup of the embedded ledger may be a copy of the whole data folder, marks and all.
     const paths = [join(dataDir, 'marks'), ...(databaseUrl ? [] : [`${dataDir}-marks`])];

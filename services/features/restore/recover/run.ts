@@ -4,7 +4,7 @@ import { hasOlderProcess } from '../../../ledger/db/older-process.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { readBacklog } from '../../../ledger/queries/backlog.ts';
 import { openRedisQueue } from '../../../queue/redis.ts';
-import type { Settings } from '../../../server/settings.ts';
+import type { StorageSettings } from '../../feature.ts';
 import { noticeRestore, type Recovery, type Restore, readRestore, recordRecovery } from '../ledger/restores.ts';
 import { checkForRestore } from '../noticing/check.ts';
 import { OutsideMarks } from '../noticing/outside-marks.ts';
@@ -25,7 +25,11 @@ export interface Recovered {
 const noRedis = { keep: async () => {}, kept: async () => [] };
 
 /** No service may have run since the restore, so this looks for one as a service would. */
-async function lookForRestore(ledger: Ledger, catalog: Catalog, settings: Settings): Promise<Restore | undefined> {
+async function lookForRestore(
+  ledger: Ledger,
+  catalog: Catalog,
+  settings: StorageSettings,
+): Promise<Restore | undefined> {
   const queue = settings.redisUrl ? await openRedisQueue(settings.redisUrl, ledger.id, ledger.log) : null;
   try {
     await checkForRestore(ledger, new OutsideMarks(ledger, queue ?? noRedis, settings), catalog);
@@ -39,7 +43,7 @@ async function lookForRestore(ledger: Ledger, catalog: Catalog, settings: Settin
 export async function declareRestore(
   ledger: Ledger,
   catalog: Catalog,
-  settings: Settings,
+  settings: StorageSettings,
   backupAt: number | null,
 ): Promise<Restore> {
   await lookForRestore(ledger, catalog, settings);
@@ -51,7 +55,7 @@ export async function declareRestore(
 export async function recover(
   ledger: Ledger,
   catalog: Catalog,
-  settings: Settings,
+  settings: StorageSettings,
   options: RecoverOptions,
 ): Promise<Recovered> {
   const restore = await lookForRestore(ledger, catalog, settings);

@@ -1,7 +1,7 @@
-import { search } from '../db/statement.ts';
-import type { Ledger } from '../ledger.ts';
-import { withState } from '../records.ts';
-import { type Owner, ownerConditions } from './owner.ts';
+import { search } from '../../../ledger/db/statement.ts';
+import type { Ledger } from '../../../ledger/ledger.ts';
+import { type Owner, ownerConditions } from '../../../ledger/queries/owner.ts';
+import { withState } from '../../../ledger/records.ts';
 
 /** Oldest first, an owner's intents of one flow, up to `through`, that have had an effect or may have one. */
 export async function readFlowIds(

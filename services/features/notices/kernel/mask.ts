@@ -1,10 +1,8 @@
-import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
-import type { Catalog } from '../catalog.ts';
-import { valueAt } from '../json/paths.ts';
-import type { IntentRecord } from '../record.ts';
-import type { Hide } from '../summary.ts';
-
-export const masked = '[masked]';
+import { isJsonObject, type Json, type JsonObject } from '../../../contract/json.ts';
+import type { Catalog } from '../../../kernel/catalog.ts';
+import { valueAt } from '../../../kernel/json/paths.ts';
+import type { IntentRecord } from '../../../kernel/record.ts';
+import { type Hide, masked } from '../../../kernel/summary.ts';
 
 /** Past this, the search for sensitive values would be slow, so everything is masked instead. */
 const searchedCharactersMax = 16_384;
