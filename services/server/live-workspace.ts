@@ -1,16 +1,13 @@
 import { Fault } from '../contract/fault.ts';
 import type { LoadError, ServiceStatus } from '../contract/operations.ts';
 import type { Executor } from '../executor/executor.ts';
-import { type Catalog, type Limit, runsInCaller } from '../kernel/catalog.ts';
-import { needsUser } from '../kernel/user.ts';
+import type { Catalog, Limit } from '../kernel/catalog.ts';
 import { adoptKeySpaces } from '../ledger/admission/key-spaces.ts';
-import { hasOlderProcess } from '../ledger/db/older-process.ts';
 import { every, type Loop } from '../ledger/every.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { countThePast } from '../ledger/limits/recount.ts';
 import { adoptLinks, linkThePast } from '../ledger/supersession/backfill.ts';
 import { formatLoadError, type LoadOptions, loadWorkspace } from '../workspace/load.ts';
-import { firstAboutPeople } from '../workspace/people.ts';
 import { type Watcher, watchWorkspace } from '../workspace/watch.ts';
 import { LimitCounter } from './limit-counter.ts';
 
@@ -61,28 +58,11 @@ export class LiveWorkspace {
   async prepare(catalog: Catalog, count = () => countThePast(this.ledger, catalog)): Promise<LoadError[]> {
     const unopened = (await this.executor?.prepare(catalog)) ?? [];
     if (unopened.length > 0) return unopened;
-    const tooNew = await this.unknownToOlderProcess(catalog);
-    if (tooNew.length > 0) return tooNew;
     await count();
     // Last, because it stops the workspace now in force from admitting under keys that it replaces.
     const errors = await adoptKeySpaces(this.ledger, catalog);
     if (errors.length === 0) await adoptLinks(this.ledger, catalog);
     return errors;
-  }
-
-  /** A process of the first release would go on admitting and sending without these rules. */
-  private async unknownToOlderProcess(catalog: Catalog): Promise<LoadError[]> {
-    const action = [...catalog.actions.values()].find(
-      (each) =>
-        each.linkSignature || each.key === 'none' || each.retryAfterError || runsInCaller(each) || needsUser(each),
-    );
-    // It would show one user's receipts to a request for another.
-    const agent = [...catalog.principals.values()].find(({ namesUser }) => namesUser);
-    const rule = firstAboutPeople(catalog);
-    if (!(action ?? agent ?? rule) || !(await hasOlderProcess(this.ledger.sql))) return [];
-    const at = action?.source ?? (agent ? null : rule?.position('name'));
-    const message = `${action?.name ?? agent?.id ?? 'This'} uses what intentd 0.1.0 does not know, and a process of that release is connected to the ledger. Stop it first.`;
-    return [{ file: 'infra/intentd.yaml', line: 1, column: 1, ...at, message }];
   }
 
   start(dir: string, options: LoadOptions): void {

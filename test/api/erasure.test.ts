@@ -1,6 +1,6 @@
-import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { dumpOf } from '../support/dump.ts';
+import { connectByHand } from '../support/postgres.ts';
 import { hasPostgres } from '../support/programs.ts';
 import { createStack } from '../support/stack.ts';
 import { allowAll, connectors, effectsOn, thing, undoneBy, workspaceOf } from '../support/things.ts';
@@ -43,7 +43,7 @@ describe.runIf(hasPostgres)('erase', () => {
     stack = await createStack(files, { env: { LOG_LEVEL: 'debug' } });
     service = await stack.start();
     [bot, boss] = [service.as('bot'), service.as('boss')];
-    sql = postgres(stack.databaseUrl, { max: 2 });
+    sql = connectByHand(stack.databaseUrl, { max: 2 });
   });
   afterAll(() => Promise.all([sql.end(), stack.close()]));
 

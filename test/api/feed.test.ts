@@ -1,8 +1,7 @@
-import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../services/client/index.ts';
 import { expectWholeFeed, readFeed } from '../support/feed.ts';
-import { queryOnce, startPgBouncer } from '../support/postgres.ts';
+import { connectByHand, queryOnce, startPgBouncer } from '../support/postgres.ts';
 import { hasPgBouncer, hasPostgres } from '../support/programs.ts';
 import { createStack } from '../support/stack.ts';
 import { principal, thing, workspaceOf } from '../support/things.ts';
@@ -48,7 +47,7 @@ describe.runIf(hasPostgres)('the feed', () => {
 
     const { id } = await run('widget', 'slow');
     // This writer takes its number first, and commits after all the others have been sealed.
-    const sql = postgres(stack.databaseUrl, { max: 1 });
+    const sql = connectByHand(stack.databaseUrl, { max: 1 });
     onTestFinished(() => sql.end());
     await sql.begin(async (slow) => {
       await slow`insert into intentd.events (intent_id, at, type, actor) values (${id}, now(), 'dry_run', 'slow')`;

@@ -1,6 +1,6 @@
-import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Overview } from '../../services/contract/overview.ts';
+import { connectByHand } from '../support/postgres.ts';
 import { createStack, modes } from '../support/stack.ts';
 import { allowAll, principal, thing, workspaceOf } from '../support/things.ts';
 import { until } from '../support/until.ts';
@@ -78,7 +78,7 @@ describe.each(modes.filter(({ mode, available }) => available && mode !== 'postg
   if (mode === 'embedded') return;
 
   test('a stop writes the last counts, and what is spent or old is left out', async () => {
-    const sql = postgres(stack.databaseUrl);
+    const sql = connectByHand(stack.databaseUrl);
     onTestFinished(() => sql.end());
     await service.as('bot').run('things.tick', { id: 't', amount: 1 });
     await executor.stop();

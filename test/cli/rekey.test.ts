@@ -2,8 +2,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { connectByHand } from '../support/postgres.ts';
 import { hasPostgres } from '../support/programs.ts';
 import { cleanEnv, cliPath, runCli } from '../support/service.ts';
 import { createStack } from '../support/stack.ts';
@@ -51,7 +51,7 @@ describe.skipIf(!hasPostgres)('a rekey beside a running service', () => {
     stack = await createStack(workspaceOf(actions, { rules: [allowAll, hold], limits: [limit('things.old')] }));
     service = await stack.start();
     [bot, boss] = [service.as('bot'), service.as('boss')];
-    sql = postgres(stack.databaseUrl);
+    sql = connectByHand(stack.databaseUrl);
   });
   afterAll(() => Promise.all([sql?.end(), stack?.close()]));
 

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import postgres from 'postgres';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { connectByHand } from '../support/postgres.ts';
 import { hasPostgres } from '../support/programs.ts';
 import { createStack } from '../support/stack.ts';
 import { allowAll, thing, undoneBy, workspaceOf } from '../support/things.ts';
@@ -43,7 +43,7 @@ describe.runIf(hasPostgres)('notify', () => {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     stack = await createStack(files, { env: { LOG_LEVEL: 'debug' } });
     bot = (await stack.start({ role: 'api' })).as('bot');
-    sql = postgres(stack.databaseUrl, { max: 1 });
+    sql = connectByHand(stack.databaseUrl, { max: 1 });
   });
   afterAll(async () => {
     await Promise.all([sql.end(), stack.close()]);

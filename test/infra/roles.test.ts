@@ -1,12 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { root } from '../../infra/build.mjs';
 import { runClient } from '../support/dump.ts';
 import { expectWholeFeed } from '../support/feed.ts';
-import { startPostgres } from '../support/postgres.ts';
+import { connectByHand, startPostgres } from '../support/postgres.ts';
 import { hasPostgres } from '../support/programs.ts';
 import { runCli } from '../support/service.ts';
 import { createStack } from '../support/stack.ts';
@@ -91,7 +90,7 @@ describe.runIf(hasPostgres)('separate database roles', () => {
       stack.start({ role: 'executor', env: { DATABASE_URL: urlOf('executor'), PROVIDER_TOKEN: 'provider-token' } }),
     ]);
     [bot, boss] = [services[0].as('bot'), services[0].as('boss')];
-    for (const name of ['api', 'executor', 'migrate']) as[name] = postgres(urlOf(name), { max: 1 });
+    for (const name of ['api', 'executor', 'migrate']) as[name] = connectByHand(urlOf(name), { max: 1 });
   });
   afterAll(async () => {
     await Promise.all([stack.close(), ...Object.values(as).map((sql) => sql.end())]);

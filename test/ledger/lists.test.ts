@@ -37,9 +37,9 @@ describe.skipIf(!hasPostgres)('lists among 30,000 receipts and 20,000 plans', ()
         insert into intentd.states (id, updated_at, finished_at, status, connector)
         select id, now(), now(), case when flow = 'run-8' then 'failed' else 'succeeded' end, connector from intentd.intents`;
       await sql`
-        insert into intentd.plans (id, created_at, updated_at, place, status, tenant, agent, key, policy, digests, inherited)
+        insert into intentd.plans (id, created_at, updated_at, place, status, tenant, agent, key, policy, digests, inherited, undo)
         select 'plan_' || md5(n::text), now(), now(), 0, case when n % 1000 = 0 then 'stopped' else 'succeeded' end,
-          'default', 'even', 'key-' || n, '', '[]', '[]'
+          'default', 'even', 'key-' || n, '', '[]', '[]', '{"onStop":false,"steps":null}'
         from generate_series(1, 20000) n`;
       await sql`analyze`;
     });

@@ -2,7 +2,6 @@ import { expect, test } from 'vitest';
 import { answerOf } from '../../services/authoring/backtest/replay.ts';
 import { approvalBy, carriedOver } from '../../services/kernel/policy/approvals.ts';
 import { checkWorkspace } from '../../services/workspace/check.ts';
-import { firstAboutPeople } from '../../services/workspace/people.ts';
 import { allowAll, principal, thing, workspaceOf } from '../support/things.ts';
 import { catalogOf, writeWorkspace } from '../support/workspace.ts';
 
@@ -73,23 +72,13 @@ test('a backtest tells one approval from two', () => {
   expect(answer({ approvals: 2 })).toEqual({ ...answer(), approvals: { two: 2 } });
 });
 
-test('what release 0.1.0 does not know is found', async () => {
-  const found = async (infra) => firstAboutPeople(await load(infra))?.path.at(-1);
-  expect(await found({ rules: [two], ...people(person('a'), person('b')) })).toBe('approvals');
-  expect(await found({ issuers: [issuer()] })).toBe('issuers');
-  expect(await found({ notify: [{ on: ['held'], slack }] })).toBe('slack');
-  expect(await found({})).toBeUndefined();
-});
-
 test('the recheck counts people as the workspace names them now', async () => {
   const before = await load(people(person('a'), person('b')));
   const after = await load(people(person('a'), person('b', 'a')));
   const wanted = { rule: 'two', reason: '', reviewers: [], approvals: 2, approved_by: null };
   const given = ['a', 'b'].map((id) => approvalBy(before.principals.get(id), 0));
   const approved = { ...wanted, approved_by: 'b', given };
-  expect(carriedOver(wanted, approved, before, 0).approved_by).toBe('b');
-  expect(carriedOver(wanted, approved, after, 0)).toMatchObject({ approved_by: null, given: [{ by: 'a' }] });
-  expect(carriedOver({ ...wanted, reviewers: ['x'] }, approved, before, 0).given).toBeUndefined();
-  const ofTheRelease = { rule: 'two', reason: '', reviewers: [], approved_by: 'a' };
-  expect(carriedOver(wanted, ofTheRelease, before, 0)).toMatchObject({ approved_by: null, given: [{ by: 'a' }] });
+  expect(carriedOver(wanted, approved, before).approved_by).toBe('b');
+  expect(carriedOver(wanted, approved, after)).toMatchObject({ approved_by: null, given: [{ by: 'a' }] });
+  expect(carriedOver({ ...wanted, reviewers: ['x'] }, approved, before).given).toBeUndefined();
 });

@@ -4,6 +4,7 @@ import { appendFileSync, chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import postgres from 'postgres';
+import { statedFormat } from '../../services/ledger/db/format.ts';
 import { Daemon } from './daemon.ts';
 import { freePort } from './ports.ts';
 import { basebackupPath, initdbPath, pgbouncerPath, postgresPath } from './programs.ts';
@@ -78,9 +79,12 @@ async function createNode(program: string, args: string[], fsync: boolean, paren
   return { daemon, data, start };
 }
 
+/** A connection that may write to a ledger by hand, as a person does who names its format. */
+export const connectByHand = (url: string, options = {}) => postgres(url, { ...options, connection: statedFormat });
+
 /** Runs statements in turn, on a connection of their own, and gives the last one's rows. */
 export async function queryOnce(url: string, ...texts: string[]) {
-  const sql = postgres(url, { max: 1 });
+  const sql = connectByHand(url, { max: 1 });
   try {
     let rows: postgres.Row[];
     for (const text of texts) rows = await sql.unsafe(text);

@@ -157,7 +157,7 @@ function recheck(record: IntentRecord, action: Action | undefined, scope: Scope,
     return reason ? reviewBy({ ...limit, reason }) : [];
   });
   const fresh = [...ruled.reviews, ...ofLimits]
-    .map((wanted) => carriedOver(wanted, earlier(wanted.rule), catalog, record.state.updatedAt))
+    .map((wanted) => carriedOver(wanted, earlier(wanted.rule), catalog))
     .filter((review) => !review.approved_by);
   if (fresh.length === 0) return null;
   const reviews = [...approved.filter((given) => !fresh.some(({ rule }) => rule === given.rule)), ...fresh];

@@ -36,12 +36,9 @@ export function withApprovals(review: Review, approvals: readonly Approval[], ca
 }
 
 /** What a rule asks for now, with what was given before. That stands unless the rule has narrowed who may give it. */
-export function carriedOver(wanted: Review, earlier: Review | undefined, catalog: Catalog, now: number): Review {
+export function carriedOver(wanted: Review, earlier: Review | undefined, catalog: Catalog): Review {
   if (!earlier) return wanted;
   const isWithin = earlier.reviewers.length > 0 && earlier.reviewers.every((group) => wanted.reviewers.includes(group));
   if (wanted.reviewers.length > 0 && !isWithin) return wanted;
-  // Release 0.1.0 recorded only the principal.
-  const id = earlier.approved_by;
-  const recorded = id === null ? [] : [approvalBy({ id, role: 'operator', groups: [], tenant: null }, now)];
-  return withApprovals(wanted, earlier.given ?? recorded, catalog);
+  return withApprovals(wanted, earlier.given ?? [], catalog);
 }

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../contract/json.ts';
 import type { LoadError } from '../../contract/operations.ts';
 import { keyDefinitionDigest } from '../../kernel/admission/identity.ts';
 import type { Action, Catalog } from '../../kernel/catalog.ts';
-import { confirmVisible } from '../db/statement.ts';
+import { confirmVisible, inTransaction } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 
 export interface KeySpaceRow {
@@ -95,7 +95,7 @@ export async function adoptKeySpaces({ database, sql }: Ledger, catalog: Catalog
     // A refused edit is tried again and again, so it is refused without the lock, which would stall admission.
     const { errors } = await weigh(patient);
     if (errors.length > 0) return errors;
-    return patient.begin('isolation level read committed', async (transaction) => {
+    return inTransaction(patient, async (transaction) => {
       await lockKeySpaces(transaction);
       const { rows, changed, errors } = await weigh(transaction);
       if (errors.length > 0) return errors;

@@ -1,5 +1,6 @@
 import type postgres from 'postgres';
 import { type Database, DatabaseOpenError } from './database.ts';
+import { inTransaction } from './statement.ts';
 
 /** A row can hold a few MiB. */
 const rowsPerStatement = 100;
@@ -11,7 +12,7 @@ const noted = ['intents', 'events', 'request_keys'];
  */
 export function copyLedger(source: Database, target: Database): Promise<void> {
   return target.withoutTimeouts((sql) =>
-    sql.begin(async (into) => {
+    inTransaction(sql, async (into) => {
       await into`lock table intentd.key_spaces`;
       // Every process writes here as it starts. One that runs would go on with the id and salt that it has read.
       if ((await into`select from intentd.key_spaces limit 1`).length > 0) {

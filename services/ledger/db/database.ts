@@ -4,7 +4,7 @@ import { Listener } from './listener.ts';
 import { isOutage } from './outage.ts';
 import { openSocket } from './socket.ts';
 import { StandbyGuard, standbyGuards } from './standby.ts';
-import { confirmVisible, plannedPools, planOnIndexes } from './statement.ts';
+import { confirmVisible, plannedPools, statementSettings } from './statement.ts';
 
 export { isOutage };
 
@@ -83,8 +83,7 @@ function poolOptions(log: Log): Options {
     cancel_timeout: cancelTimeoutSeconds,
     backoff: (tries) => Math.min(0.05 * tries, reconnectSecondsMax),
     onnotice: ({ code, message }) => log.debug({ code }, `Postgres: ${message}`),
-    // The first release calls itself `intentd`, by which `hasOlderProcess` knows it.
-    connection: { application_name: 'intentd/2' },
+    connection: { application_name: 'intentd' },
   };
 }
 
@@ -131,8 +130,9 @@ async function openPool(target: Target, options: Options, log: Log): Promise<pos
     const [settings] = await sql`
       select current_setting('synchronous_commit') as commit, current_setting('fsync') as fsync,
              current_setting('idle_in_transaction_session_timeout') as idle, current_setting('jit') as jit,
-             current_setting('enable_seqscan') as enable_seqscan, current_setting('plan_cache_mode') as plan_cache_mode`;
-    if (Object.entries(planOnIndexes).every(([name, value]) => settings?.[name] === value)) plannedPools.add(sql);
+             current_setting('enable_seqscan') as enable_seqscan, current_setting('plan_cache_mode') as plan_cache_mode,
+             current_setting('intentd.format', true) as "intentd.format"`;
+    if (Object.entries(statementSettings).every(([name, value]) => settings?.[name] === value)) plannedPools.add(sql);
     if (settings?.commit === 'off') {
       throw new Error('synchronous_commit is off, so a crash could lose accepted intents. Turn it on for this role');
     }
@@ -161,7 +161,7 @@ export async function connectDatabase(url: string, log: Log, { needsPrimary = fa
   };
   const synchronous_commit = await commitLevel(url, bare).catch(cannotOpen);
   const session = { ...bare.connection, ...sessionSettings, synchronous_commit };
-  let options: Options = { ...bare, connection: { ...session, ...planOnIndexes } };
+  let options: Options = { ...bare, connection: { ...session, ...statementSettings } };
   const sql = await openPool(target, options, log)
     .catch((error) => {
       // This is how PgBouncer refuses settings at the start of a session.

@@ -128,6 +128,19 @@ create or replace trigger guard_new_events after insert on intentd.events for ea
   )
   execute function intentd.guard_trail();
 
+-- Only the owner ends the restored state, and with it the restore's pause.
+create or replace function intentd.guard_pauses() returns trigger language plpgsql set search_path = pg_catalog as $$
+begin
+  if exists (select from intentd.restores where pause_id = old.id) then
+    raise insufficient_privilege using message = format('%s may not lift the pause of a restore', current_user);
+  end if;
+  return null;
+end
+$$;
+create or replace trigger guard_pauses after update on intentd.pauses for each row
+  when (not has_table_privilege('intentd.restores'::regclass, 'update'))
+  execute function intentd.guard_pauses();
+
 -- These two hold for the owner as well.
 create or replace trigger guard_changed_events after update on intentd.events for each row
   when (

@@ -1,4 +1,5 @@
 import type postgres from 'postgres';
+import { statedFormat } from './format.ts';
 import { standbyGuards, waitForStandby } from './standby.ts';
 
 /** Not sent until it is handed to `transact`. */
@@ -31,15 +32,17 @@ export function statement<Row extends object>(sql: postgres.Sql, text: string, .
  * A plan made while a table was empty would go on scanning it as it grows. For the same reason joins are written
  * `a = any(array[b])`: that can only be an index probe for each row, never a hash or merge over a whole table.
  */
-export const planOnIndexes = { enable_seqscan: 'off', jit: 'off', plan_cache_mode: 'force_generic_plan' };
+const planOnIndexes = { enable_seqscan: 'off', jit: 'off', plan_cache_mode: 'force_generic_plan' };
 const planOnValues = { enable_seqscan: 'on', plan_cache_mode: 'force_custom_plan' };
 
-/** Pools whose sessions start with `planOnIndexes`. On any other, such as a pooler's, each transaction sets it. */
+export const statementSettings = { ...planOnIndexes, ...statedFormat };
+
+/** Pools whose sessions start with `statementSettings`. On any other, such as a pooler's, each transaction sets them. */
 export const plannedPools = new WeakSet<postgres.Sql>();
 
 const forTransaction = (settings: Record<string, string>): string =>
   `select ${Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`)}`;
-const setPlanOnIndexes = forTransaction(planOnIndexes);
+const setStatementSettings = forTransaction(statementSettings);
 const setPlanOnValues = forTransaction(planOnValues);
 
 /** Gives the statements' results only once a synchronous standby, if one is named, has all that they wrote or read. */
@@ -61,9 +64,17 @@ export async function transact<Statements extends Statement[]>(
   sql: postgres.Sql,
   ...statements: Statements
 ): Promise<{ [At in keyof Statements]: Awaited<Statements[At]> }> {
-  const setup = plannedPools.has(sql) ? [] : [statement(sql, setPlanOnIndexes)];
+  const setup = plannedPools.has(sql) ? [] : [statement(sql, setStatementSettings)];
   const results = await commit(sql, [...setup, ...statements]);
   return results.slice(setup.length) as unknown as { [At in keyof Statements]: Awaited<Statements[At]> };
+}
+
+/** For work that decides between its statements. Unlike `transact`, it holds its locks while this process runs. */
+export function inTransaction<T>(sql: postgres.Sql, work: (transaction: postgres.TransactionSql) => Promise<T>) {
+  return sql.begin('isolation level read committed', async (transaction) => {
+    await transaction.unsafe(forTransaction(statedFormat));
+    return work(transaction);
+  }) as Promise<T>;
 }
 
 /** For what was read or written outside `transact`: resolves once a synchronous standby has all that is visible now. */

@@ -95,12 +95,13 @@ export async function listPauses({ sql }: Ledger, tenant: string | null): Promis
   return rows.map(toPause);
 }
 
-/** An operator of one tenant lifts only that tenant's pauses. */
+/** An operator of one tenant lifts only that tenant's pauses. Only `intentd recover` lifts a restore's. */
 export async function liftPause({ sql }: Ledger, id: string, by: Principal): Promise<Pause | null> {
   const [row] = await query<Row>(
     sql,
     `update intentd.pauses set lifted_at = now(), lifted_by = $2
-     where id = $1 and lifted_at is null and ($3::text is null or tenant = $3) returning ${columns}`,
+     where id = $1 and lifted_at is null and ($3::text is null or tenant = $3)
+       and not exists (select from intentd.restores where pause_id = $1) returning ${columns}`,
     ...[id, by.id, by.tenant],
   );
   return row ? toPause(row) : null;

@@ -1,5 +1,5 @@
-import postgres from 'postgres';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { connectByHand } from '../../support/postgres.ts';
 import { hasPostgres } from '../../support/programs.ts';
 import { createStack } from '../../support/stack.ts';
 import { effectsOn, principal, thing, workspaceOf } from '../../support/things.ts';
@@ -247,7 +247,7 @@ describe('who sees a plan', () => {
 describe.skipIf(!hasPostgres)('in the ledger', () => {
   let sql;
   beforeAll(() => {
-    sql = postgres(stack.databaseUrl, { max: 1 });
+    sql = connectByHand(stack.databaseUrl, { max: 1 });
   });
   afterAll(() => sql.end());
 

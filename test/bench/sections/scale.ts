@@ -1,4 +1,4 @@
-import postgres from 'postgres';
+import { connectByHand } from '../../support/postgres.ts';
 import { clientFor } from '../../support/service.ts';
 import { median } from '../load.ts';
 import { counted, medians, printTable, using, warmUp, whole } from '../measure.ts';
@@ -86,7 +86,7 @@ async function scannedRows(sql) {
 }
 
 async function bytesPerIntent(url) {
-  const sql = postgres(url, { max: 1 });
+  const sql = connectByHand(url, { max: 1 });
   await sql`vacuum`;
   const [{ bytes }] = await sql`
     select sum(pg_total_relation_size(relid))::float8 / (select count(*) from intentd.intents) as bytes
@@ -101,11 +101,11 @@ export async function scale(bench) {
     counted(bench, system, { clients: 64, count: realIntents }),
   );
   const bytes = await bytesPerIntent(database.url);
-  const filler = postgres(database.url, { max: 1 });
+  const filler = connectByHand(database.url, { max: 1 });
   await fill(filler);
   await filler.end();
 
-  const sql = postgres(database.url, { max: 1 });
+  const sql = connectByHand(database.url, { max: 1 });
   const scannedBefore = await scannedRows(sql);
   const run = (options) => () =>
     using(startIntentd(bench, options), async (system) => {

@@ -77,16 +77,6 @@ export interface UndoStep {
   refusal?: StepRefusal;
 }
 
-/** For a plan that an older release recorded. */
-export const noUndo: PlanUndo = {
-  onStop: false,
-  lineage: [],
-  keptSteps: [],
-  keptReceipts: [],
-  flow: null,
-  steps: null,
-};
-
 /** A problem with no content in it, so that it can outlast an erasure. */
 export interface StepRefusal {
   code: ProblemCode;
@@ -164,11 +154,12 @@ export function draftPlan(request: PlanRequest, origin: PlanOrigin): PlanRecord 
     }),
     refusal: null,
     undo: {
-      ...noUndo,
       onStop: request.on_stop === 'undo',
       lineage: replaces ? [...replaces.undo.lineage, replaces.id].slice(-inheritedMax) : [],
       keptSteps: request.steps.filter((step) => step.keep).map(({ id }) => id),
       keptReceipts: replaces ? keptBy(replaces).slice(-inheritedMax) : [],
+      flow: null,
+      steps: null,
     },
     createdAt: now,
     updatedAt: now,

@@ -5,7 +5,7 @@ import { type Owner, ownerConditions } from '../../../ledger/queries/owner.ts';
 import { type Cursors, findPage, type Listing, type Writer } from '../../../ledger/queries/paging.ts';
 import { readRecords } from '../../../ledger/records.ts';
 import type { PlanHistory } from '../kernel/history.ts';
-import { noUndo, type PlanRecord, stepReceiptsOf, supersededSteps } from '../kernel/plan.ts';
+import { type PlanRecord, stepReceiptsOf, supersededSteps } from '../kernel/plan.ts';
 
 /** A page ends early once it holds this many steps, since each comes with its receipt. */
 const pageStepsMax = 1000;
@@ -14,7 +14,7 @@ const pageStepsMax = 1000;
 export const planColumns = (draft = 'null') => `
   p.id, p.key, p.place as sequence, p.tenant, p.agent, p.flow, p.follows, p.policy, p.traceparent, p.digests, p.inherited, p.reason,
   p.version, p.status, p.refusal, ${toMs('p.created_at')} as "createdAt", ${toMs('p.updated_at')} as "updatedAt",
-  p."user", p.user_digest as "userDigest", p.erased_flow as "erasedFlow", coalesce(p.undo, '${JSON.stringify(noUndo)}') as undo,
+  p."user", p.user_digest as "userDigest", p.erased_flow as "erasedFlow", p.undo,
   (select f.id from intentd.plans f
    where (f.key, f.tenant, f.agent, coalesce(f.user_digest, ''), f.place)
      = (p.key, p.tenant, p.agent, coalesce(p.user_digest, ''), p.place + 1)) as "followedBy",

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type postgres from 'postgres';
 import type { Catalog } from '../../../kernel/catalog.ts';
 import { digestOf, lockKeySpaces } from '../../../ledger/admission/key-spaces.ts';
+import { inTransaction } from '../../../ledger/db/statement.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { countThePast } from '../../../ledger/limits/recount.ts';
 import { adoptLinks } from '../../../ledger/supersession/backfill.ts';
@@ -85,7 +86,7 @@ async function move(
 
 /** Stops every earlier run, even of the same plan: it might let admission in while this one relies on the hold. */
 async function takeOver(sql: postgres.Sql, run: string, { digest }: Plan): Promise<void> {
-  await sql.begin('isolation level read committed', async (transaction) => {
+  await inTransaction(sql, async (transaction) => {
     await transaction`
       insert into intentd.rekeys (run, plan) values (${run}, ${digest}) on conflict (one) do update set run = excluded.run`;
     const replaced = await transaction`update intentd.rekeys set plan = ${digest} where plan <> ${digest}`;
@@ -95,12 +96,12 @@ async function takeOver(sql: postgres.Sql, run: string, { digest }: Plan): Promi
 
 function asOwner(sql: postgres.Sql, run: string): Transact {
   return <T>(work: (sql: postgres.TransactionSql) => Promise<T>) =>
-    sql.begin('isolation level read committed', async (transaction) => {
+    inTransaction(sql, async (transaction) => {
       const owned = await transaction`select from intentd.rekeys where run = ${run} for update`;
       if (owned.length === 0)
         throw new RekeyRefused('Another rekey has taken over. Let it finish, then run this again.');
       return work(transaction);
-    }) as Promise<T>;
+    });
 }
 
 async function stage(transact: Transact, plan: Plan, table: MovesTable, salt: string, options: RekeyOptions) {

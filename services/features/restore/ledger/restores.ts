@@ -101,7 +101,6 @@ export async function recordRecovery({ sql }: Ledger, { untilMs, holdAll, backup
   await transact(sql, statement(sql, recover, untilMs, holdAll, backupAt), statement(sql, lift));
 }
 
-// The pause comes first, since a trigger keeps that of an open restore from changing.
 const pauseAgain = `
   update intentd.pauses set lifted_at = null, lifted_by = null
   where id = (select pause_id from intentd.restores order by id desc limit 1)`;

@@ -1,6 +1,5 @@
 import { Fault } from '../../../contract/fault.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
-import { hasOlderProcess } from '../../../ledger/db/older-process.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { readBacklog } from '../../../ledger/queries/backlog.ts';
 import { openRedisQueue } from '../../../queue/redis.ts';
@@ -61,9 +60,6 @@ export async function recover(
   const restore = await lookForRestore(ledger, catalog, settings);
   if (!restore) {
     throw new Fault('No restore has been noticed. If the ledger was restored, run "intentd recover --declare" first.');
-  }
-  if (await hasOlderProcess(ledger.sql)) {
-    throw new Fault('A process of release 0.1.0 is connected. It would send what may have been sent: stop it first.');
   }
   if (options.untilMs === null && ['process', 'file', 'redis'].includes(restore.noticedBy)) {
     throw new Fault(`Something was lost: a mark (${restore.noticedBy}) names a commit that the ledger lacks.`);
