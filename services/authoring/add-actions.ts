@@ -10,6 +10,7 @@ import type { LoadError } from '../contract/operations.ts';
 import { type Lock, lockFolder } from '../ledger/db/embedded/lock.ts';
 import { readSnapshot, type Snapshot } from '../workspace/files/snapshot.ts';
 import { compileSnapshot } from '../workspace/load.ts';
+import { comment, yaml } from './import/action-file.ts';
 
 const lockWaitMs = 30_000;
 
@@ -33,6 +34,17 @@ export interface Addition {
 export interface Added {
   written: string[];
   errors: LoadError[];
+}
+
+const ruleAdvice = 'Add a rule with "effect: review" or "effect: deny" to hold or refuse some calls.';
+
+/** A new action's `policy`: one rule, which allows it. */
+export function allowing(
+  action: string,
+  whom: { agents: string[] } | { groups: string[] },
+  advice = ruleAdvice,
+): string {
+  return comment([advice]) + yaml({ rules: [{ id: `allow-${action}`, actions: [action], ...whom, effect: 'allow' }] });
 }
 
 type NewFile = { file: string; text: string };

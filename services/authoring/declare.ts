@@ -1,7 +1,7 @@
 import { Fault } from '../contract/fault.ts';
 import type { DeclareRequest } from '../contract/grant.ts';
 import type { LoadError } from '../contract/operations.ts';
-import { addActions, type NewAction } from './add-actions.ts';
+import { addActions, allowing, type NewAction } from './add-actions.ts';
 import { comment, yaml } from './import/action-file.ts';
 import { paramsOfTool } from './import/schema.ts';
 
@@ -19,9 +19,7 @@ function newAction(action: string, agent: string, declared: DeclareRequest): New
     params,
     execute: { connector: connector.name, idempotent: idempotent || undefined },
   };
-  const rule = { id: `allow-${action}`, actions: [action], agents: [agent], effect: 'allow' };
-  const advice = 'Add a rule with "effect: review" or "effect: deny" to hold or refuse some calls.';
-  return { action, text: comment(notes) + yaml(entry), policy: comment([advice]) + yaml({ rules: [rule] }) };
+  return { action, text: comment(notes) + yaml(entry), policy: allowing(action, { agents: [agent] }) };
 }
 
 /** Writes the action that a guard declares, and a rule that allows it to its agent. Gives what stood in the way. */

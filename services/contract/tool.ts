@@ -35,9 +35,9 @@ export const intentSchema: JsonObject = {
 
 export { isObject };
 
-function membersOf(schema: JsonObject): JsonObject {
-  return isObject(schema.properties) ? schema.properties : {};
-}
+/** Empty unless the member is an object. */
+export const objectAt = (holder: Json | undefined, name: string): JsonObject =>
+  isObject(holder) && isObject(holder[name]) ? holder[name] : {};
 
 function listed(names: readonly string[]): string {
   return names.map((name) => `\`${name}\``).join(', ');
@@ -102,7 +102,7 @@ export function actionTool(
     "Only the status `succeeded` means that it was done. Do what the reply's `next.message` says.",
   ];
   const params = offeredSchema(action.params);
-  const declared = membersOf(params);
+  const declared = objectAt(params, 'properties');
   const properties = Object.hasOwn(declared, intentAs) ? declared : { ...declared, [intentAs]: intentSchema };
   return {
     name: action.tool,
@@ -162,7 +162,8 @@ export function intentOfCall(
   args: JsonObject,
   intentAs = '_intent',
 ): JsonObject {
-  if (!Object.hasOwn(args, intentAs) || Object.hasOwn(membersOf(schema), intentAs)) return { action, params: args };
+  if (!Object.hasOwn(args, intentAs) || Object.hasOwn(objectAt(schema, 'properties'), intentAs))
+    return { action, params: args };
   const { [intentAs]: sent = null, ...params } = args;
   const about = typeof sent === 'string' ? unquoted(sent) : sent;
   if (about === null) return { action, params };

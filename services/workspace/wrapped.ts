@@ -1,32 +1,14 @@
-// What `intentd wrap` has written down of each server's tools. A wrap loads this file as it starts, so it imports little.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+// How a wrapped server's tools have changed since they were written down.
+import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { Fault } from '../contract/fault.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { causeOf } from '../contract/log.ts';
 import type { LoadError } from '../contract/operations.ts';
-import { isObject } from '../contract/tool.ts';
+import { readWrapped, type WrappedTool, wrappedFile, wrappedFolder } from '../contract/wraps/tools.ts';
 
-const folder = 'wrapped';
 /** What the model is told of a tool, and what its key and params were derived from. */
 const definingMembers = ['description', 'inputSchema', 'annotations'];
-
-export interface WrappedTool {
-  /** Its calls are passed through, with no intent. */
-  read: boolean;
-  /** Set once the action's file has been written. */
-  action?: string;
-  /** As first seen, or last accepted. */
-  definition: JsonObject;
-  /** What the server says now, if that differs. */
-  offered?: JsonObject;
-}
-
-/** By the tool's name, which may be any text. */
-export type WrappedTools = Map<string, WrappedTool>;
-
-export const wrappedFile = (server: string): string => `${folder}/${server}.json`;
 
 export const definitionOf = (tool: JsonObject): JsonObject =>
   JSON.parse(JSON.stringify(Object.fromEntries(definingMembers.map((member) => [member, tool[member]]))));
@@ -34,36 +16,11 @@ export const definitionOf = (tool: JsonObject): JsonObject =>
 export const differingMembers = (a: JsonObject, b: JsonObject): string[] =>
   definingMembers.filter((member) => !isDeepStrictEqual(a[member], b[member]));
 
-export const saysReadOnly = ({ annotations }: JsonObject): boolean =>
-  isObject(annotations) && annotations.readOnlyHint === true;
-
 export const acceptCommand = (dir: string, server: string): string =>
   `intentd wrap --dir '${resolve(dir).replaceAll("'", "'\\''")}' --accept ${server}`;
 
-const isWrappedTool = (entry: unknown): boolean =>
-  isObject(entry) &&
-  typeof entry.read === 'boolean' &&
-  typeof (entry.action ?? '') === 'string' &&
-  isObject(entry.definition) &&
-  isObject(entry.offered ?? {});
-
-/** Empty if the server has no file. Throws a `Fault` if its file cannot be used. */
-export function readWrapped(dir: string, server: string): WrappedTools {
-  const path = join(dir, wrappedFile(server));
-  if (!existsSync(path)) return new Map();
-  try {
-    const tools: unknown = JSON.parse(new TextDecoder().decode(readFileSync(path)));
-    if (!isObject(tools)) throw new Error('it must hold an object');
-    const [faulty] = Object.entries(tools).find(([, entry]) => !isWrappedTool(entry)) ?? [];
-    if (faulty !== undefined) throw new Error(`"${faulty}" needs a "definition", and "read" as true or false`);
-    return new Map(Object.entries(tools as object));
-  } catch (error) {
-    throw new Fault(`${path} cannot be used: ${causeOf(error)}.`);
-  }
-}
-
 export function wrappedServers(dir: string): string[] {
-  const names = existsSync(join(dir, folder)) ? readdirSync(join(dir, folder)) : [];
+  const names = existsSync(join(dir, wrappedFolder)) ? readdirSync(join(dir, wrappedFolder)) : [];
   return names.flatMap((name) => /^([^.].*)\.json$/.exec(name)?.[1] ?? []);
 }
 

@@ -2,12 +2,12 @@ import { spawn } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ServiceLink } from './service/link.ts';
-import { type Address, serviceFolder } from './service/protocol.ts';
+import { type Address, serviceFolder } from '../contract/wraps/host.ts';
+import { HostClient } from './service/host-client.ts';
 
 /** Opens the console in a browser, signed in as the operator. The service stays up as long as this process does. */
 export async function openConsole(dir: string): Promise<Address & { link: string }> {
-  const address = await new ServiceLink(dir).operator();
+  const address = await new HostClient(dir).operator();
   const link = `${address.url}/console#token=${encodeURIComponent(address.token)}`;
   // Other users can read a process's arguments, so the browser is given a private file that leads to the link.
   const page = join(serviceFolder(dir), 'console.html');

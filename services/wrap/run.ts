@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { plain } from '../contract/plain.ts';
-import type { Gate } from './gate.ts';
-import { LocalGate } from './local-gate.ts';
 import { readLines } from './relay/lines.ts';
 import { Relay, type RelayOptions } from './relay/relay.ts';
 import { overStdio } from './relay/stdio.ts';
 import { nameOfCommand, nameOfUrl } from './server-name.ts';
+import { LocalService } from './service/local.ts';
+import type { Service } from './service/service.ts';
+import { SharedService } from './service/shared.ts';
 
 /** How long writes may go on after the client has left. */
 const finishMsMax = 60_000;
@@ -36,9 +37,9 @@ export async function runWrap(options: WrapOptions): Promise<number> {
   const { INTENTD_URL: url, INTENTD_TOKEN: token, INTENTD_USER: user, ...env } = process.env;
   const server =
     options.name ?? ('command' in target ? nameOfCommand(target.command, env) : nameOfUrl(target.url, target.headers));
-  const gate: Gate = url
-    ? new (await import('./shared-gate.ts')).SharedGate({ url, token, user, server, observe })
-    : new LocalGate({ dir, server, observe, tell });
+  const service: Service = url
+    ? new SharedService({ url, token, user, server, observe })
+    : new LocalService({ dir, server, observe, tell });
   const connect = await connector(options, env);
   // The client may be gone while writes finish.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
@@ -46,13 +47,13 @@ export async function runWrap(options: WrapOptions): Promise<number> {
 
   return new Promise((resolve) => {
     const toClient = (text: string) => void process.stdout.write(`${text}\n`);
-    const relay = new Relay({ connect, gate, observe, waitMs, toClient, tell, onFailure: resolve });
+    const relay = new Relay({ connect, service, observe, waitMs, toClient, tell, onFailure: resolve });
     async function leave(atOnce: boolean): Promise<void> {
       await Promise.race([relay.finish(atOnce), sleep(finishMsMax)]);
       // A script that pipes requests in closes its end before they are answered.
       await relay.upstream.close(atOnce ? 0 : relay.upstream.isIdle ? graceMs : finishMsMax);
       await relay.finish(true);
-      await gate.close();
+      await service.close?.();
       resolve(0);
     }
     readLines(process.stdin, (line) => relay.fromClient(line));

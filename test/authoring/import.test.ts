@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { actionNameOf } from '../../services/authoring/import/action-file.ts';
+import { actionNameOf } from '../../services/contract/action-name.ts';
 import { loadWorkspace } from '../../services/workspace/load.ts';
 import { runCli } from '../support/service.ts';
 import { writeWorkspace } from '../support/workspace.ts';

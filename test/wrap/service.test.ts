@@ -69,7 +69,7 @@ test('processes that add actions to one workspace at once lose none of them', as
   const dir = writeWorkspace({ 'infra/intentd.yaml': 'principals: []\n' });
   const script = `
     import { readdirSync, writeFileSync } from 'node:fs';
-    import { addActions } from '${new URL('../../dist/tools/add-actions.js', import.meta.url)}';
+    import { addActions } from '${new URL('../../dist/authoring/add-actions.js', import.meta.url)}';
     const [dir, own] = process.argv.slice(1);
     writeFileSync(dir + '/.ready-' + own, '');
     while (readdirSync(dir).filter((name) => name.startsWith('.ready')).length < 3) await new Promise((r) => setTimeout(r, 5));

@@ -1,8 +1,8 @@
+import { parseExactJson } from '../../contract/exact-json.ts';
 import { ExtendedReceipt, ExtendRequest, ReportRequest } from '../../contract/grant.ts';
 import type { Json } from '../../contract/json.ts';
 import { problem } from '../../contract/problem.ts';
 import { Receipt } from '../../contract/receipt.ts';
-import { parseExactJson } from '../../kernel/json/exact.ts';
 import { conform, readBytes, readJson } from '../body.ts';
 import type { Api, Call } from '../context.ts';
 import { json, Refusal } from '../reply.ts';

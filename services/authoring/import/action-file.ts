@@ -1,25 +1,7 @@
 import { stringify } from 'yaml';
-import { toolNameLengthMax } from '../../contract/offered-schema.ts';
 import { plain } from '../../contract/plain.ts';
-import { sha256 } from '../../kernel/json/digest.ts';
 import type { Draft, Suggestion } from './draft.ts';
 import { headingOf } from './drift.ts';
-
-const digestLength = 6;
-
-/** `issues/add-labels` gives issues.add_labels, and `createCharge` gives create_charge. */
-export function slugOf(text: string): string {
-  const snake = text.replace(/([a-z0-9])([A-Z])/g, '$1_$2').toLowerCase();
-  const words = snake.split(/[/.]/).map((word) => word.replace(/[^a-z0-9]+/g, '_').replace(/^_|_$/g, ''));
-  return words.filter(Boolean).join('.');
-}
-
-/** A name that is too long, empty or not alone in the document gets a digest, and so is the same on every import. */
-export function actionNameOf(connector: string, { id, origin }: Pick<Draft, 'id' | 'origin'>, shared: boolean): string {
-  const name = `${connector}.${slugOf(id)}`;
-  if (!shared && name.length <= toolNameLengthMax && !name.endsWith('.')) return name;
-  return `${name.slice(0, toolNameLengthMax - digestLength - 1)}_${sha256(origin).slice(0, digestLength)}`;
-}
 
 export const yaml = (value: object): string => stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
 

@@ -1,11 +1,12 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { actionNameOf, slugOf } from '../../contract/action-name.ts';
 import { Fault } from '../../contract/fault.ts';
 import { readSnapshot, type Snapshot } from '../../workspace/files/snapshot.ts';
 import { formatLoadError } from '../../workspace/load.ts';
 import { withConnector } from '../add-actions.ts';
 import { ignoreDataFolder } from '../gitignore.ts';
-import { actionFileOf, actionNameOf, comment, isKeyed, slugOf, yaml } from './action-file.ts';
+import { actionFileOf, comment, isKeyed, yaml } from './action-file.ts';
 import { type Draft, type Operation, type Provider, Unimportable } from './draft.ts';
 import { type Drift, driftOf, type Existing, existingActions, goneFrom } from './drift.ts';
 import { trialLoader } from './trial.ts';

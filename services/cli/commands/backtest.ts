@@ -71,8 +71,8 @@ async function run({ dir, since, limit, json }: Options): Promise<void> {
   if (settings.databaseUrl === undefined && process.env.INTENTD_TOKEN) {
     return withClient(async (client) => report(await pastThroughApi(client), 'the running service'));
   }
-  const { ServiceLink } = await import('../../wrap/service/link.ts');
-  const wraps = settings.databaseUrl === undefined && (await ServiceLink.ifRunning(resolve(dir)));
+  const { HostClient } = await import('../../wrap/service/host-client.ts');
+  const wraps = settings.databaseUrl === undefined && (await HostClient.ifRunning(resolve(dir)));
   if (wraps) {
     const read = async (client: Client) => report(await pastThroughApi(client), "the wraps' service");
     return withClient(read, await wraps.operator()).finally(() => wraps.close());

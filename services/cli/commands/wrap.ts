@@ -2,8 +2,8 @@ import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { Fault } from '../../contract/fault.ts';
 import { plain } from '../../contract/plain.ts';
+import { defaultDir } from '../../contract/wraps/host.ts';
 import type { WrapOptions } from '../../wrap/run.ts';
-import { defaultDir } from '../../wrap/service/protocol.ts';
 import { fields, print } from '../output.ts';
 
 interface Options {
@@ -58,7 +58,7 @@ async function showConsole(dir: string): Promise<void> {
 }
 
 async function accept(dir: string, server: string, tools: string[]): Promise<void> {
-  const accepted = await (await import('../../wrap/accept.ts')).acceptChanges(dir, server, tools);
+  const accepted = await (await import('../../features/wraps/accept.ts')).acceptChanges(dir, server, tools);
   if (accepted.length === 0) print(`No tool of ${server} has changed.`);
   for (const { tool, changes, notes } of accepted) {
     const rows = changes.flatMap(({ member, was, now }) => [

@@ -1,6 +1,6 @@
 import { brotliDecompressSync, unzipSync } from 'node:zlib';
+import { parseExactJson } from '../../contract/exact-json.ts';
 import type { Json } from '../../contract/json.ts';
-import { parseExactJson } from '../../kernel/json/exact.ts';
 
 /** Room for a page of 100 large objects, and small enough for every attempt in flight to hold one. */
 export const replyBytesMax = 4 * 1024 * 1024;

@@ -1,7 +1,7 @@
 import postgres from 'postgres';
+import { parseExactJson } from '../../contract/exact-json.ts';
 import type { Json } from '../../contract/json.ts';
 import type { SqlStatement } from '../../contract/provider.ts';
-import { parseExactJson } from '../../kernel/json/exact.ts';
 
 /** Keeps receipts small. `count` still gives the full number of rows. */
 const rowsKeptMax = 100;

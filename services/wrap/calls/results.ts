@@ -2,8 +2,8 @@ import { brief } from '../../contract/brief.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
 import type { Problem } from '../../contract/problem.ts';
 import type { Next, Receipt } from '../../contract/receipt.ts';
-import { isObject } from '../../contract/tool.ts';
-import { type Message, objectAt, withMembers } from '../relay/message.ts';
+import { isObject, objectAt } from '../../contract/tool.ts';
+import { type Message, withMembers } from '../relay/message.ts';
 import type { Tool } from '../relay/tool-list.ts';
 
 // What the model reads.

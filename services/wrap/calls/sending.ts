@@ -1,7 +1,7 @@
 import type { Outcome } from '../../client/guard/report.ts';
-import { isObject } from '../../contract/tool.ts';
-import { parseExactJson } from '../../kernel/json/exact.ts';
-import { type Message, objectAt } from '../relay/message.ts';
+import { parseExactJson } from '../../contract/exact-json.ts';
+import { isObject, objectAt } from '../../contract/tool.ts';
+import type { Message } from '../relay/message.ts';
 import type { Answer, Upstream } from '../relay/upstream.ts';
 import type { Call } from './call.ts';
 import { outcomeOfTask, taskIn } from './tasks.ts';

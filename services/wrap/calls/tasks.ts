@@ -1,15 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { isObject } from '../../contract/tool.ts';
-import {
-  type Message,
-  messageOf,
-  objectAt,
-  ownRequest,
-  paramsOf,
-  resultResponse,
-  revisionOf,
-} from '../relay/message.ts';
+import { isObject, objectAt } from '../../contract/tool.ts';
+import { type Message, messageOf, ownRequest, paramsOf, resultResponse, revisionOf } from '../relay/message.ts';
 import type { Answer, Upstream } from '../relay/upstream.ts';
 
 // A server may answer a call with a task, which says that the work has begun and not how it ended.

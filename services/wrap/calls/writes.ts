@@ -8,12 +8,11 @@ import type { JsonObject } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
 import { observedAction } from '../../contract/observed.ts';
 import type { Receipt } from '../../contract/receipt.ts';
-import { intentOfCall, isObject, toolWaitSeconds } from '../../contract/tool.ts';
-
-import type { Gate } from '../gate.ts';
-import { type Message, objectAt, paramsOf, withMember } from '../relay/message.ts';
+import { intentOfCall, isObject, objectAt, toolWaitSeconds } from '../../contract/tool.ts';
+import { type Message, paramsOf, withMember } from '../relay/message.ts';
 import type { Tool } from '../relay/tool-list.ts';
 import type { Upstream } from '../relay/upstream.ts';
+import type { Service } from '../service/service.ts';
 import type { Call } from './call.ts';
 import { failure, refusal, resultOfReceipt, stamped } from './results.ts';
 import { type Ending, type Round, Sender } from './sending.ts';
@@ -28,7 +27,7 @@ const observeMsMax = 20_000;
 const argumentsPath = ['params', 'arguments'];
 
 interface WritesOptions {
-  gate: Gate;
+  service: Service;
   observe: boolean;
   waitMs: number | undefined;
   tell(text: string): void;
@@ -95,7 +94,7 @@ export class Writes {
   }
 
   async #enforce(write: Write): Promise<void> {
-    const { gate, tell, waitMs } = this.options;
+    const { service, tell, waitMs } = this.options;
     const { call, tool, identity } = write;
     const waitsUntil =
       performance.now() + (waitMs ?? (call.takesProgress ? waitWithProgressMs : toolWaitSeconds * 1000));
@@ -108,14 +107,14 @@ export class Writes {
     };
 
     try {
-      const intent = { ...write.intent, action: await gate.actionOf(tool) } as Intent;
+      const intent = { ...write.intent, action: await service.actionOf(tool) } as Intent;
       const asking = [identity, intent.retry_of, intent.repeat_of].join();
       let claimId = this.#unsent.get(asking);
       this.#unsent.delete(asking);
       let [isKept, isOwn] = [claimId !== undefined, false];
       for (let heldAt: string | undefined; ; ) {
         claimId ??= crypto.randomUUID();
-        const ran = await runGranted(gate.client, intent, work, { waitMs: 0, claimId });
+        const ran = await runGranted(service.client, intent, work, { waitMs: 0, claimId });
         if (ran.ending) return this.#answer(ran);
         // What the kept claim stood for is over, so this call is judged by itself.
         if (isKept && (ran.reply.problem?.code === 'idempotency_key_reused' || ran.reply.data?.status === 'expired')) {
@@ -126,7 +125,7 @@ export class Writes {
 
         const receipt = ran.reply.data;
         isOwn ||= 'replayed' in receipt && receipt.replayed === false;
-        const place = gate.placeToApprove(receipt.id);
+        const place = service.wayTo(`/console#/receipts/${receipt.id}`);
         doing = receipt.status === 'held' ? `Waiting for approval at ${place}.` : receipt.next.message;
         if (receipt.status === 'held' && heldAt !== receipt.id) {
           heldAt = receipt.id;
@@ -150,7 +149,9 @@ export class Writes {
     while (isWanted() && (status === 'running' || performance.now() < waitsUntil)) {
       // The service holds its answer only while an intent is under way.
       await sleep(status === 'running' ? pollMs / 10 : pollMs);
-      const reply: Reply<Receipt> = await this.options.gate.client.receipt(id, { wait: status === 'running' ? 1 : 0 });
+      const reply: Reply<Receipt> = await this.options.service.client.receipt(id, {
+        wait: status === 'running' ? 1 : 0,
+      });
       // Nothing announces the turn of a queued intent: it has to be asked for.
       if (reply.data?.status !== status || status === 'queued') return isWanted();
     }
@@ -159,7 +160,7 @@ export class Writes {
 
   /** The call is sent once, whatever intentd says or fails to say. */
   async #observe(write: Write): Promise<void> {
-    const { gate, tell } = this.options;
+    const { service, tell } = this.options;
     const { tool, identity } = write;
     let sending: Promise<Ending> | undefined;
     const send = () => (sending ??= this.#sender.send(identity, write, (message) => message));
@@ -171,8 +172,8 @@ export class Writes {
       return ending.outcome === 'retry' ? { ...ending, outcome: 'failed' } : ending;
     };
     try {
-      const params = { action: await gate.actionOf(tool), params: write.intent.params };
-      const ran = await runGranted(gate.client, { action: observedAction, params }, work, { waitMs: 0 });
+      const params = { action: await service.actionOf(tool), params: write.intent.params };
+      const ran = await runGranted(service.client, { action: observedAction, params }, work, { waitMs: 0 });
       if (ran.ending) return this.#answer(ran);
       throw new Error(ran.reply.problem?.detail ?? 'No grant came.');
     } catch (error) {

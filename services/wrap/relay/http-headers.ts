@@ -1,6 +1,6 @@
 import type { Json } from '../../contract/json.ts';
-import { isObject } from '../../contract/tool.ts';
-import { type Message, objectAt, paramsOf, revisionOf } from './message.ts';
+import { isObject, objectAt } from '../../contract/tool.ts';
+import { type Message, paramsOf, revisionOf } from './message.ts';
 
 // From the revision of 2026 on, a request repeats parts of its body in headers, and servers refuse one that does not.
 

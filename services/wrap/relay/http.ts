@@ -5,10 +5,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import type { Json } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
-import { isObject } from '../../contract/tool.ts';
+import { isObject, objectAt } from '../../contract/tool.ts';
 import type { Connection, ConnectionEvents, Loss } from './connection.ts';
 import { headersFromBody } from './http-headers.ts';
-import { isRequest, type Message, objectAt, paramsOf, parseJson, revisionOf } from './message.ts';
+import { isRequest, type Message, paramsOf, parseJson, revisionOf } from './message.ts';
 
 // The SDK's transport would do, but it takes long to load, and it parses each message and writes it anew.
 

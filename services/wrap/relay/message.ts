@@ -1,6 +1,6 @@
 import { applyEdits, findNodeAtLocation, type JSONPath, modify, type Node, parseTree } from 'jsonc-parser';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { isObject } from '../../contract/tool.ts';
+import { objectAt } from '../../contract/tool.ts';
 
 /** A JSON-RPC message. Its text is what gets relayed, so numbers keep their digits and members their order. */
 export interface Message {
@@ -13,9 +13,6 @@ export const errorCodes = { parse: -32700, invalidParams: -32602, internal: -326
 const protocolPrefix = 'io.modelcontextprotocol/';
 /** From the revision of 2026 on there is no handshake, and each request carries these in `_meta`. */
 const envelopeMembers = ['protocolVersion', 'clientInfo', 'clientCapabilities'].map((name) => protocolPrefix + name);
-
-export const objectAt = (holder: Json | undefined, name: string): JsonObject =>
-  isObject(holder) && isObject(holder[name]) ? holder[name] : {};
 
 export const paramsOf = ({ body }: Message): JsonObject => objectAt(body, 'params');
 export const metaOf = (message: Message): JsonObject => objectAt(paramsOf(message), '_meta');

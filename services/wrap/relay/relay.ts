@@ -4,7 +4,8 @@ import { isObject } from '../../contract/tool.ts';
 import { Call } from '../calls/call.ts';
 import { AnsweredTasks } from '../calls/tasks.ts';
 import { Writes } from '../calls/writes.ts';
-import type { Gate } from '../gate.ts';
+import { Gate } from '../gate.ts';
+import type { Service } from '../service/service.ts';
 import type { Connect } from './connection.ts';
 import { errorCodes, errorResponse, isRequest, type Message, paramsOf, parseJson } from './message.ts';
 import { ToolList, withIntent } from './tool-list.ts';
@@ -12,7 +13,7 @@ import { Upstream } from './upstream.ts';
 
 export interface RelayOptions {
   connect(tools: ToolList): Connect;
-  gate: Gate;
+  service: Service;
   observe: boolean;
   /** How long a held call waits. Undefined: by whether the client takes progress. */
   waitMs: number | undefined;
@@ -26,6 +27,7 @@ const isAboutTools = (body: Json): boolean => isObject(body) && String(body.meth
 /** Passes messages both ways as they are, and steps in at `tools/list` and `tools/call`. */
 export class Relay {
   readonly upstream: Upstream;
+  readonly #gate: Gate;
   readonly #tools: ToolList;
   readonly #writes: Writes;
   readonly #tasks = new AnsweredTasks();
@@ -34,8 +36,9 @@ export class Relay {
   readonly #working = new Set<Promise<void>>();
 
   constructor(private readonly options: RelayOptions) {
-    const { gate, toClient, tell, onFailure } = options;
-    this.#tools = new ToolList((tools) => gate.see(tools));
+    const { service, toClient, tell, onFailure } = options;
+    this.#gate = new Gate(service);
+    this.#tools = new ToolList((tools) => this.#gate.see(tools));
     this.upstream = new Upstream(options.connect(this.#tools), {
       onMessage: ({ text, body }) => {
         if (body.method === 'notifications/tools/list_changed') this.#tools.forget();
@@ -72,7 +75,7 @@ export class Relay {
   }
 
   #request(request: Message): void {
-    const { gate, observe, toClient } = this.options;
+    const { observe, toClient } = this.options;
     const { id, method } = request.body;
     const answered = this.#tasks.answer(request);
     if (answered) return void toClient(answered.text);
@@ -80,7 +83,7 @@ export class Relay {
       if (loss) return toClient(errorResponse(id, errorCodes.internal, `${loss.cause}.`).text);
       if (method !== 'tools/list') return toClient(response.text);
       this.#tools.see(response);
-      toClient(withIntent(response, (tool) => !observe && gate.isRead(tool) === false));
+      toClient(withIntent(response, (tool) => !observe && !this.#gate.isRead(tool)));
     });
   }
 
@@ -88,7 +91,7 @@ export class Relay {
     const { id } = request.body;
     if (!isRequest(request)) return void this.options.tell('A tools/call with no id was dropped.');
     const listed = this.#tools.get(String(paramsOf(request).name));
-    if (listed && this.options.gate.mayPass(listed) === true) return void this.#request(request);
+    if (listed && this.#gate.mayPass(listed) === true) return void this.#request(request);
 
     const call = new Call(request, this.#tasks, this.options.toClient);
     this.#calls.set(id, call);
@@ -102,14 +105,14 @@ export class Relay {
   }
 
   async #decide(call: Call): Promise<void> {
-    const { gate, observe } = this.options;
+    const { observe } = this.options;
     const { request, name } = call;
     const tool =
       this.#tools.get(name) ??
       (await this.#tools.find(name, this.upstream, request).catch((error) => {
         if (!observe) throw error;
       }));
-    if (tool && !(await gate.mayPass(tool))) return this.#writes.run(call, tool);
+    if (tool && !(await this.#gate.mayPass(tool))) return this.#writes.run(call, tool);
     if (!tool && !observe) {
       // It could be a write, and nothing says what its key is.
       return call.respond(errorResponse(request.body.id, errorCodes.invalidParams, `Tool ${name} not found`));

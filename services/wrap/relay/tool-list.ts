@@ -1,7 +1,7 @@
 import { Fault } from '../../contract/fault.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { intentSchema, isObject } from '../../contract/tool.ts';
-import { type Message, objectAt, ownRequest, withMembers } from './message.ts';
+import { intentSchema, isObject, objectAt } from '../../contract/tool.ts';
+import { type Message, ownRequest, withMembers } from './message.ts';
 import type { Upstream } from './upstream.ts';
 
 export type Tool = JsonObject & { name: string };

@@ -1,12 +1,11 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { byShortPath } from '../../../contract/socket-path.ts';
 
-/** macOS allows 103 bytes, Linux 107, and a longer path is cut short without an error. */
-const socketPathBytesMax = 103;
 /** Processes that start together may all step back, so each tries again after a random pause. */
 const triesMax = 6;
 const pauseMsMax = 100;
@@ -48,18 +47,6 @@ async function tryLock(folder: string, shortFolder: string): Promise<Lock | unde
   if (alive.includes(true) || !existsSync(join(folder, name))) return void release();
   for (const other of others) rmSync(join(folder, other), { force: true });
   return { release };
-}
-
-/** Gives `use` a way to the folder that leaves room for the name of a socket. It may be gone afterwards. */
-export async function byShortPath<T>(folder: string, use: (shortFolder: string) => Promise<T>): Promise<T> {
-  if (Buffer.byteLength(join(folder, newSocketName())) <= socketPathBytesMax) return use(folder);
-  const detour = mkdtempSync('/tmp/intentd-lock-');
-  try {
-    symlinkSync(folder, join(detour, 'data'));
-    return await use(join(detour, 'data'));
-  } finally {
-    rmSync(detour, { recursive: true });
-  }
 }
 
 /** Locks a folder, or gives `undefined` if it is held. The lock is a listening Unix socket: it dies with its process. */

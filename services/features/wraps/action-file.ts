@@ -1,15 +1,15 @@
-import type { NewAction } from '../../authoring/add-actions.ts';
+import { allowing, type NewAction } from '../../authoring/add-actions.ts';
 import { comment, yaml } from '../../authoring/import/action-file.ts';
 import { paramsOfTool } from '../../authoring/import/schema.ts';
 import { toolDefaults } from '../../authoring/import/tool-defaults.ts';
 import { isJsonObject, type JsonObject } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
 import { observedAction } from '../../contract/observed.ts';
+import { objectAt } from '../../contract/tool.ts';
+import { agentGroup } from '../../contract/wraps/host.ts';
 import { shapeOfSchema } from '../../workspace/cel/shape.ts';
 import { compileParams } from '../../workspace/params/compile.ts';
 import { SchemaTree } from '../../workspace/params/tree.ts';
-import { objectAt } from '../relay/message.ts';
-import { agentGroup } from './protocol.ts';
 
 const anyParams = { type: 'object', additionalProperties: true };
 
@@ -41,10 +41,7 @@ export function paramsOf(definition: JsonObject, notes: string[] = []): JsonObje
 export const descriptionOf = ({ description }: JsonObject): string =>
   typeof description === 'string' ? description : '';
 
-function allowing(action: string, advice: string): string {
-  const rule = { id: `allow-${action}`, actions: [action], groups: [agentGroup], effect: 'allow' };
-  return comment([advice]) + yaml({ rules: [rule] });
-}
+const everyWrap = { groups: [agentGroup] };
 
 export function actionOfTool(action: string, connector: string, name: string, definition: JsonObject): NewAction {
   const notes = [`Written by intentd wrap for the tool ${name}, and yours to edit.`];
@@ -52,8 +49,7 @@ export function actionOfTool(action: string, connector: string, name: string, de
   const params = paramsOf(definition, notes);
   const description = descriptionOf(definition);
   const entry = { action, description, ...members, verbatim: true, params, execute: { connector, ...execute } };
-  const advice = 'Add a rule with "effect: review" or "effect: deny" to hold or refuse some calls.';
-  return { action, text: comment(notes) + yaml(entry), policy: allowing(action, advice) };
+  return { action, text: comment(notes) + yaml(entry), policy: allowing(action, everyWrap) };
 }
 
 export function observingAction(connector: string): NewAction {
@@ -66,6 +62,10 @@ export function observingAction(connector: string): NewAction {
     params: { type: 'object', properties: { action: { type: 'string' }, params: {} }, required: ['action', 'params'] },
     execute: { connector },
   };
-  const policy = allowing(observedAction, 'Who may record calls. No other kind of rule applies to this action.');
+  const policy = allowing(
+    observedAction,
+    everyWrap,
+    'Who may record calls. No other kind of rule applies to this action.',
+  );
   return { action: observedAction, text: yaml(entry), policy };
 }

@@ -1,20 +1,22 @@
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Addition, addActions, inTurn, type NewAction, putWhole } from '../../authoring/add-actions.ts';
+import { actionNameFor } from '../../contract/action-name.ts';
 import { causeOf } from '../../contract/log.ts';
 import { observedAction } from '../../contract/observed.ts';
 import type { LoadError } from '../../contract/operations.ts';
-import { formatLoadError } from '../../workspace/load.ts';
+import type { Listing, Sighting, Standing } from '../../contract/wraps/host.ts';
 import {
-  differingMembers,
+  isStillRead,
   readWrapped,
   saysReadOnly,
+  type WrappedTool,
   type WrappedTools,
   wrappedFile,
-} from '../../workspace/wrapped.ts';
-import { actionNameFor } from '../action-name.ts';
+} from '../../contract/wraps/tools.ts';
+import { formatLoadError } from '../../workspace/load.ts';
+import { acceptCommand, definitionOf, describeChange, differingMembers } from '../../workspace/wrapped.ts';
 import { actionOfTool, observingAction } from './action-file.ts';
-import type { Sighting } from './protocol.ts';
 
 const textOf = (tools: WrappedTools): string => `${JSON.stringify(Object.fromEntries(tools), null, 2)}\n`;
 
@@ -55,32 +57,58 @@ async function addObserving(dir: string, takeUp: Addition['takeUp']): Promise<st
   return [...faults.values()].map((cause) => `${observedAction} was not written into ${dir}. ${cause}`);
 }
 
+/** `faults` are by tool, and say why it was given no action. */
+function listingOf(dir: string, sighting: Sighting, written: WrappedTools, faults: Map<string, string>): Listing {
+  const { server, observe, tools } = sighting;
+  const accept = acceptCommand(dir, server);
+  const notes = [...faults.values()];
+  const standings = tools.map(({ name }): Standing => {
+    const tool = written.get(name) as WrappedTool;
+    if (tool.offered) {
+      const change = describeChange(name, tool, tool.offered);
+      const held = observe || isStillRead(tool, tool.offered) ? '' : ' Its calls are held.';
+      notes.push(`${change}${held} To accept the change: ${accept}`);
+      if (!observe) return { refusal: `${change} Its calls are held until a person accepts that, with: ${accept}` };
+    }
+    if (tool.action) return { action: tool.action };
+    return { refusal: faults.get(name) ?? `${name} has no action in ${wrappedFile(server)}.` };
+  });
+  return { standings, notes };
+}
+
 /** Writes down the tools that are new, with an action for each write, and notes those that have changed. */
-export async function writeDown(dir: string, { server, observe, tools }: Sighting, takeUp: Addition['takeUp']) {
+export async function writeDown(dir: string, sighting: Sighting, takeUp: Addition['takeUp']) {
+  const { server, observe, tools } = sighting;
   const actions = new Map<string, NewAction>();
-  const hasWrites = await editWrapped(dir, server, (written) => {
-    for (const { name, definition } of tools) {
-      const tool = written.get(name) ?? { read: saysReadOnly(definition), definition };
+  const seen = await editWrapped(dir, server, (written) => {
+    for (const listed of tools) {
+      const definition = definitionOf(listed);
+      const tool = written.get(listed.name) ?? { read: saysReadOnly(definition), definition };
       tool.offered = differingMembers(tool.definition, definition).length > 0 ? definition : undefined;
-      written.set(name, tool);
+      written.set(listed.name, tool);
     }
     for (const [name, { read, action, definition }] of written) {
       if (read || action || !tools.some((tool) => tool.name === name)) continue;
       actions.set(name, actionOfTool(actionNameFor(server, name, written.keys()), server, name, definition));
     }
-    return [...written.values()].some(({ read }) => !read);
+    return written;
   });
 
-  const faults: string[] = [];
+  const faults = new Map<string, string>();
   if (actions.size > 0) {
     const refused = await addEach(dir, { connector: connectorNamed(server), actions: [...actions.values()], takeUp });
     await editWrapped(dir, server, (written) => {
       for (const [name, { action }] of actions) {
         const tool = written.get(name);
-        if (refused.has(action)) faults.push(`${name} has no action in ${dir}. ${refused.get(action)}`);
-        else if (tool) written.set(name, { action, ...tool });
+        if (refused.has(action)) faults.set(name, `${name} has no action in ${dir}. ${refused.get(action)}`);
+        else if (tool) {
+          written.set(name, { action, ...tool });
+          seen.set(name, { action, ...tool });
+        }
       }
     });
   }
-  return { faults: [...faults, ...(observe ? await addObserving(dir, takeUp) : [])], hasWrites };
+  const listing = listingOf(dir, sighting, seen, faults);
+  if (observe) listing.notes.push(...(await addObserving(dir, takeUp)));
+  return { listing, hasWrites: [...seen.values()].some(({ read }) => !read) };
 }

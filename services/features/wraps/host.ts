@@ -1,12 +1,15 @@
 // The process that serves a workspace for its wraps: `node host.js <dir>`. It listens before it loads the service.
 import { once } from 'node:events';
 import { chmodSync, fstatSync, ftruncateSync, rmSync } from 'node:fs';
-import { createServer, type Socket } from 'node:net';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { Fault } from '../../contract/fault.ts';
 import { causeOf } from '../../contract/log.ts';
-import { byShortPath, lockFolder } from '../../ledger/db/embedded/lock.ts';
-import { readLines } from '../relay/lines.ts';
-import { type Request, type Response, serviceFolder, socketName } from './protocol.ts';
+import { byShortPath } from '../../contract/socket-path.ts';
+import { type Address, type Listing, type Sighting, serviceFolder, socketName } from '../../contract/wraps/host.ts';
+import { lockFolder } from '../../ledger/db/embedded/lock.ts';
 
 /** A client that restarts finds the service still there. */
 const lingerMs = 1500;
@@ -23,7 +26,8 @@ if (!(await lockFolder(folder))) process.exit(0);
 if (fstatSync(1).size > logBytesMax) ftruncateSync(1);
 
 const wraps = new Set<Socket>();
-const server = createServer(serve);
+// A wrap keeps one connection open, and sends nothing on it.
+const server = createServer({ headersTimeout: 0, requestTimeout: 0 }, serve).on('connection', count);
 rmSync(join(folder, socketName), { force: true });
 await byShortPath(folder, (short) => once(server.listen(join(short, socketName)), 'listening'));
 let idle = setTimeout(stopIfIdle, firstWrapMsMax);
@@ -31,26 +35,32 @@ for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, stop);
 
 const loading = import('./workspace.ts').then(({ WrapsWorkspace }) => new WrapsWorkspace(dir));
 
-function serve(socket: Socket): void {
+async function answer(request: IncomingMessage): Promise<Listing | Address> {
+  const route = `${request.method} ${request.url}`;
+  if (route === 'POST /sightings') {
+    // First, because a wrap that is closing does not stay for the answer.
+    const sighting = (await json(request)) as Sighting;
+    return (await loading).writeDown(sighting);
+  }
+  const [, id] = /^GET \/address\/(\w+)$/.exec(route) ?? [];
+  if (!id) throw new Fault(`The wraps' service has no route ${route}.`);
+  return (await loading).address(id);
+}
+
+function serve(request: IncomingMessage, response: ServerResponse): void {
+  answer(request).then(
+    (value) => response.end(JSON.stringify(value)),
+    (error) => response.writeHead(500).end(causeOf(error)),
+  );
+}
+
+function count(socket: Socket): void {
   wraps.add(socket);
-  readLines(socket, async (line) => {
-    let response: Response = { id: 0 };
-    try {
-      const request: Request = JSON.parse(line);
-      response = { id: request.id };
-      response.value = await (await loading).answer(request);
-    } catch (error) {
-      response.fault = causeOf(error);
-    }
-    if (socket.writable) socket.write(`${JSON.stringify(response)}\n`);
+  socket.on('close', () => {
+    wraps.delete(socket);
+    clearTimeout(idle);
+    idle = setTimeout(stopIfIdle, lingerMs);
   });
-  socket
-    .on('error', () => {})
-    .on('close', () => {
-      wraps.delete(socket);
-      clearTimeout(idle);
-      idle = setTimeout(stopIfIdle, lingerMs);
-    });
 }
 
 /** Opening the ledger blocks the process, and timers run before the connections that came meanwhile are accepted. */

@@ -4,11 +4,18 @@ import { join } from 'node:path';
 import { ignoreDataFolder } from '../../authoring/gitignore.ts';
 import { Fault } from '../../contract/fault.ts';
 import { causeOf } from '../../contract/log.ts';
+import {
+  type Address,
+  agentGroup,
+  agentId,
+  type Listing,
+  operatorId,
+  type Sighting,
+} from '../../contract/wraps/host.ts';
 import { createLog } from '../../server/log.ts';
 import { type Service, startService } from '../../server/service.ts';
 import { readSettings } from '../../server/settings.ts';
 import { devToken } from '../../server/tokens.ts';
-import { type Address, agentGroup, agentId, operatorId, type Question, type Sighting } from './protocol.ts';
 import { writeDown } from './write-down.ts';
 
 const infra = `# Every wrap of this workspace calls as "${agentId}". The tokens are made under .intentd/tokens/.
@@ -32,10 +39,24 @@ export class WrapsWorkspace {
     this.#turn = this.#create();
   }
 
-  answer(question: Question): Promise<Address | string[]> {
-    return this.#inTurn<Address | string[]>(() =>
-      'writeDown' in question ? this.#writeDown(question.writeDown) : this.#address(question.address),
-    );
+  writeDown(sighting: Sighting): Promise<Listing> {
+    return this.#inTurn(async () => {
+      const { listing, hasWrites } = await writeDown(this.dir, sighting, this.#service?.takeUp);
+      // Now, so that the first write need not wait for it. A server that only reads needs no ledger.
+      if (hasWrites && !this.#service) this.#inTurn(() => this.#start()).catch(() => {});
+      return listing;
+    });
+  }
+
+  address(id: string): Promise<Address> {
+    return this.#inTurn(async () => {
+      const { url, catalog } = await this.#start().catch((error) => {
+        throw new Fault(`The service of ${this.dir} did not start. ${causeOf(error)}`);
+      });
+      if (!catalog().principals.has(id))
+        throw new Fault(`infra/intentd.yaml in ${this.dir} needs a principal "${id}".`);
+      return { url, token: devToken(this.dir, id) };
+    });
   }
 
   /** What has been seen is still written down. */
@@ -56,21 +77,6 @@ export class WrapsWorkspace {
     for (const name of ['infra', 'schemas', 'policies']) await mkdir(join(this.dir, name), { recursive: true });
     await writeFile(join(folder, 'intentd.yaml'), infra, { flag: 'wx' });
     await ignoreDataFolder(this.dir);
-  }
-
-  async #writeDown(sighting: Sighting): Promise<string[]> {
-    const { faults, hasWrites } = await writeDown(this.dir, sighting, this.#service?.takeUp);
-    // Now, so that the first write need not wait for it. A server that only reads needs no ledger.
-    if (hasWrites && !this.#service) this.#inTurn(() => this.#start()).catch(() => {});
-    return faults;
-  }
-
-  async #address(id: string): Promise<Address> {
-    const { url, catalog } = await this.#start().catch((error) => {
-      throw new Fault(`The service of ${this.dir} did not start. ${causeOf(error)}`);
-    });
-    if (!catalog().principals.has(id)) throw new Fault(`infra/intentd.yaml in ${this.dir} needs a principal "${id}".`);
-    return { url, token: devToken(this.dir, id) };
   }
 
   async #start(): Promise<Service> {

@@ -2,16 +2,17 @@ import { realpath, rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parseDocument } from 'yaml';
-import { compileWith, putWhole } from '../authoring/add-actions.ts';
-import { toolDefaults } from '../authoring/import/tool-defaults.ts';
-import { Fault } from '../contract/fault.ts';
-import type { Json, JsonObject } from '../contract/json.ts';
-import { workspaceFault } from '../server/live-workspace.ts';
-import { readSnapshot } from '../workspace/files/snapshot.ts';
-import { differingMembers, saysReadOnly, type WrappedTool, wrappedServers } from '../workspace/wrapped.ts';
-import { objectAt } from './relay/message.ts';
-import { descriptionOf, paramsOf } from './service/action-file.ts';
-import { editWrapped } from './service/write-down.ts';
+import { compileWith, putWhole } from '../../authoring/add-actions.ts';
+import { toolDefaults } from '../../authoring/import/tool-defaults.ts';
+import { Fault } from '../../contract/fault.ts';
+import type { Json, JsonObject } from '../../contract/json.ts';
+import { objectAt } from '../../contract/tool.ts';
+import { isStillRead, saysReadOnly, type WrappedTool } from '../../contract/wraps/tools.ts';
+import { workspaceFault } from '../../server/live-workspace.ts';
+import { readSnapshot } from '../../workspace/files/snapshot.ts';
+import { differingMembers, wrappedServers } from '../../workspace/wrapped.ts';
+import { descriptionOf, paramsOf } from './action-file.ts';
+import { editWrapped } from './write-down.ts';
 
 export interface Accepted {
   tool: string;
@@ -62,7 +63,7 @@ export function acceptChanges(dir: string, server: string, only: readonly string
       if (!offered || (only.length > 0 && !only.includes(name))) continue;
       const notes = await updateAction(dir, tool, offered);
       // Accepting never takes a tool out from under its rules.
-      const read = tool.read && (saysReadOnly(offered) || !saysReadOnly(definition));
+      const read = isStillRead(tool, offered);
       if (!read && saysReadOnly(offered) && !saysReadOnly(definition))
         notes.push('It now calls itself a read, and is still treated as a write.');
       tools.set(name, { ...rest, read, definition: offered });

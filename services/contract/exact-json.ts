@@ -1,4 +1,4 @@
-import type { Json } from '../../contract/json.ts';
+import type { Json } from './json.ts';
 
 /** May match too much. That is safe, since a match only selects the slower, exact parser. */
 const mayHoldUnsafeNumber = /(?:^|[:,[])\s*-?(?:\d{16}|[\d.]+[eE])/;

@@ -1,0 +1,44 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import type { JsonObject } from '../json.ts';
+
+// The host is the process that runs the wraps' service and writes its workspace. It speaks HTTP on a Unix socket, in a
+// folder that only the user can enter, and it stays as long as any connection to that socket is open.
+//
+//   POST /sightings      a `Sighting`, answered by a `Listing` once the files are written
+//   GET  /address/{id}   the service's `Address` for a principal, once the ledger is open
+//
+// Any status but 200 comes with a text that says why.
+
+/** Not from XDG variables, which a desktop client and a shell often disagree on. Each would get its own ledger. */
+export const defaultDir = (): string => join(homedir(), '.intentd-wrap');
+
+export const serviceFolder = (dir: string): string => join(dir, '.intentd', 'wraps');
+export const logPath = (dir: string): string => join(serviceFolder(dir), 'service.log');
+export const socketName = 'service';
+
+export const agentId = 'wrap';
+export const agentGroup = 'wraps';
+export const operatorId = 'operator';
+
+export interface Sighting {
+  server: string;
+  observe: boolean;
+  /** As the server lists them. */
+  tools: readonly (JsonObject & { name: string })[];
+}
+
+/** What a write is submitted as, or why it cannot be. */
+export type Standing = { action: string } | { refusal: string };
+
+export interface Listing {
+  /** One for each tool of the sighting, in its order. */
+  standings: Standing[];
+  /** For the user: tools that have changed, and files that could not be written. */
+  notes: string[];
+}
+
+export interface Address {
+  url: string;
+  token: string;
+}
