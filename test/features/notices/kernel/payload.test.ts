@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { noticePayload } from '../../../services/features/notices/kernel/payload.ts';
-import { thing, workspaceOf } from '../../support/things.ts';
-import { catalogOf } from '../../support/workspace.ts';
+import { noticePayload } from '../../../../services/features/notices/kernel/payload.ts';
+import { thing, workspaceOf } from '../../../support/things.ts';
+import { catalogOf } from '../../../support/workspace.ts';
 
 const card = { type: 'object', properties: { number: { type: 'string' }, cvc: { type: 'integer' } } };
 const properties = { card, email: { type: 'string' }, vip: { type: 'boolean' } };

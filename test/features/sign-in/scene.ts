@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from 'vitest';
-import { clientFor } from '../support/service.ts';
-import { createStack } from '../support/stack.ts';
-import { allowAll, effectsOn, principal, thing, workspaceOf } from '../support/things.ts';
+import { clientFor } from '../../support/service.ts';
+import { createStack } from '../../support/stack.ts';
+import { allowAll, effectsOn, principal, thing, workspaceOf } from '../../support/things.ts';
 import { audience, client, resource, startIssuer } from './issuer.ts';
 import { app, startSlack } from './slack.ts';
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { button, launchBrowser, openTab, signIn as pasteToken, see } from '../../console/browser.ts';
+import { button, launchBrowser, openTab, signIn as pasteToken, see } from '../../../console/browser.ts';
 
 export function signIn(it) {
   let browser;

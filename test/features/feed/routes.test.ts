@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { createClient } from '../../services/client/index.ts';
-import { expectWholeFeed, readFeed } from '../support/feed.ts';
-import { connectByHand, queryOnce, startPgBouncer } from '../support/postgres.ts';
-import { hasPgBouncer, hasPostgres } from '../support/programs.ts';
-import { createStack } from '../support/stack.ts';
-import { principal, thing, workspaceOf } from '../support/things.ts';
-import { until } from '../support/until.ts';
+import { createClient } from '../../../services/client/index.ts';
+import { expectWholeFeed, readFeed } from '../../support/feed.ts';
+import { connectByHand, queryOnce, startPgBouncer } from '../../support/postgres.ts';
+import { hasPgBouncer, hasPostgres } from '../../support/programs.ts';
+import { createStack } from '../../support/stack.ts';
+import { principal, thing, workspaceOf } from '../../support/things.ts';
+import { until } from '../../support/until.ts';
 
 const principals = [
   principal('bot'),

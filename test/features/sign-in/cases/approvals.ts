@@ -1,7 +1,7 @@
 import { decodeJwt } from 'jose';
 import { expect, test } from 'vitest';
-import { runCli } from '../../support/service.ts';
-import { until } from '../../support/until.ts';
+import { runCli } from '../../../support/service.ts';
+import { until } from '../../../support/until.ts';
 import { workspace } from '../scene.ts';
 
 export function approvals(it) {

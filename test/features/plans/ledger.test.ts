@@ -1,18 +1,18 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { problem } from '../../services/contract/problem.ts';
-import { afterAdmission, nextTurn } from '../../services/features/plans/kernel/turn.ts';
-import { listPlanRecords } from '../../services/features/plans/ledger/read.ts';
-import { recordPlan } from '../../services/features/plans/ledger/record.ts';
-import { claimPlans, writePlan } from '../../services/features/plans/ledger/work.ts';
-import { admitter } from '../../services/ledger/admission/admit.ts';
-import { adoptKeySpaces } from '../../services/ledger/admission/key-spaces.ts';
-import { connectDatabase } from '../../services/ledger/db/database.ts';
-import { openLedger } from '../../services/ledger/ledger.ts';
-import { step } from '../api/plans/steps.ts';
-import { freshDatabase } from '../support/database.ts';
-import { hasPostgres } from '../support/programs.ts';
-import { thing, workspaceOf } from '../support/things.ts';
-import { catalogOf } from '../support/workspace.ts';
+import { problem } from '../../../services/contract/problem.ts';
+import { afterAdmission, nextTurn } from '../../../services/features/plans/kernel/turn.ts';
+import { listPlanRecords } from '../../../services/features/plans/ledger/read.ts';
+import { recordPlan } from '../../../services/features/plans/ledger/record.ts';
+import { claimPlans, writePlan } from '../../../services/features/plans/ledger/work.ts';
+import { admitter } from '../../../services/ledger/admission/admit.ts';
+import { adoptKeySpaces } from '../../../services/ledger/admission/key-spaces.ts';
+import { connectDatabase } from '../../../services/ledger/db/database.ts';
+import { openLedger } from '../../../services/ledger/ledger.ts';
+import { freshDatabase } from '../../support/database.ts';
+import { hasPostgres } from '../../support/programs.ts';
+import { thing, workspaceOf } from '../../support/things.ts';
+import { catalogOf } from '../../support/workspace.ts';
+import { step } from './steps.ts';
 
 const log = { debug() {}, info() {}, warn() {}, error() {} };
 

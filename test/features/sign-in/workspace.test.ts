@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { answerOf } from '../../services/authoring/backtest/replay.ts';
-import { approvalBy, carriedOver } from '../../services/kernel/policy/approvals.ts';
-import { checkWorkspace } from '../../services/workspace/check.ts';
-import { allowAll, principal, thing, workspaceOf } from '../support/things.ts';
-import { catalogOf, writeWorkspace } from '../support/workspace.ts';
+import { answerOf } from '../../../services/authoring/backtest/replay.ts';
+import { approvalBy, carriedOver } from '../../../services/kernel/policy/approvals.ts';
+import { checkWorkspace } from '../../../services/workspace/check.ts';
+import { allowAll, principal, thing, workspaceOf } from '../../support/things.ts';
+import { catalogOf, writeWorkspace } from '../../support/workspace.ts';
 
 const two = { id: 'two', actions: ['*'], effect: 'review', approvals: 2 };
 const person = (id, name = id, more = {}) => principal(id, 'operator', { person: name, ...more });

@@ -4,16 +4,16 @@ import { once } from 'node:events';
 import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { follow } from '../../services/features/feed/copy/follow.ts';
-import { verifyLog } from '../../services/features/feed/copy/verify.ts';
-import { sealedLine } from '../../services/features/feed/kernel/row.ts';
-import { copyOnce, keysOf, newCopyPath, transportTo } from '../support/feed.ts';
-import { queryOnce } from '../support/postgres.ts';
-import { hasPostgres } from '../support/programs.ts';
-import { cleanEnv, cliPath, runCli, shortLived } from '../support/service.ts';
-import { createStack } from '../support/stack.ts';
-import { thing, workspaceOf } from '../support/things.ts';
-import { until } from '../support/until.ts';
+import { follow } from '../../../services/features/feed/copy/follow.ts';
+import { verifyLog } from '../../../services/features/feed/copy/verify.ts';
+import { sealedLine } from '../../../services/features/feed/kernel/row.ts';
+import { copyOnce, keysOf, newCopyPath, transportTo } from '../../support/feed.ts';
+import { queryOnce } from '../../support/postgres.ts';
+import { hasPostgres } from '../../support/programs.ts';
+import { cleanEnv, cliPath, runCli, shortLived } from '../../support/service.ts';
+import { createStack } from '../../support/stack.ts';
+import { thing, workspaceOf } from '../../support/things.ts';
+import { until } from '../../support/until.ts';
 
 const { verifyMerkleInclusion } = createRequire(import.meta.url)('@sigstore/verify/dist/tlog/merkle.js');
 

@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { checkPlan } from '../../../services/features/plans/kernel/check.ts';
-import { digestsOf, diverges } from '../../../services/features/plans/kernel/divergence.ts';
-import { draftPlan } from '../../../services/features/plans/kernel/plan.ts';
-import { emptyHistory } from '../../../services/kernel/admission/history.ts';
-import { unused } from '../../../services/kernel/policy/limits.ts';
-import { step } from '../../api/plans/steps.ts';
-import { allowAll, thing, workspaceOf } from '../../support/things.ts';
-import { catalogOf } from '../../support/workspace.ts';
+import { checkPlan } from '../../../../services/features/plans/kernel/check.ts';
+import { digestsOf, diverges } from '../../../../services/features/plans/kernel/divergence.ts';
+import { draftPlan } from '../../../../services/features/plans/kernel/plan.ts';
+import { emptyHistory } from '../../../../services/kernel/admission/history.ts';
+import { unused } from '../../../../services/kernel/policy/limits.ts';
+import { allowAll, thing, workspaceOf } from '../../../support/things.ts';
+import { catalogOf } from '../../../support/workspace.ts';
+import { step } from '../steps.ts';
 
 const needs = { a: { action: 'things.a', key: { id: '${params.id}' } } };
 const shaped = thing('shaped', { properties: { kind: { type: 'string' }, iban: { type: 'string' } } });

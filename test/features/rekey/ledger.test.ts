@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { rekey } from '../../services/features/rekey/ledger/run.ts';
-import { adoptKeySpaces } from '../../services/ledger/admission/key-spaces.ts';
-import { hasPostgres } from '../support/programs.ts';
-import { principal, thing } from '../support/things.ts';
-import { catalogFor, ledgerUnder, lowercase, rekeyOptions as options } from './support.ts';
+import { rekey } from '../../../services/features/rekey/ledger/run.ts';
+import { adoptKeySpaces } from '../../../services/ledger/admission/key-spaces.ts';
+import { catalogFor, ledgerUnder, lowercase, rekeyOptions as options } from '../../ledger/support.ts';
+import { hasPostgres } from '../../support/programs.ts';
+import { principal, thing } from '../../support/things.ts';
 
 const catalogWith = (more, kind = 'a') => catalogFor([thing(kind, more)]);
 

@@ -1,14 +1,14 @@
 import { beforeAll, expect, test } from 'vitest';
-import { problem } from '../../../services/contract/problem.ts';
-import { draftPlan } from '../../../services/features/plans/kernel/plan.ts';
-import { afterAdmission, nextTurn } from '../../../services/features/plans/kernel/turn.ts';
-import { toPlan } from '../../../services/features/plans/kernel/view.ts';
-import { admit } from '../../../services/kernel/admission/admit.ts';
-import { emptyHistory } from '../../../services/kernel/admission/history.ts';
-import { unused } from '../../../services/kernel/policy/limits.ts';
-import { statuses, step } from '../../api/plans/steps.ts';
-import { thing, workspaceOf } from '../../support/things.ts';
-import { catalogOf } from '../../support/workspace.ts';
+import { problem } from '../../../../services/contract/problem.ts';
+import { draftPlan } from '../../../../services/features/plans/kernel/plan.ts';
+import { afterAdmission, nextTurn } from '../../../../services/features/plans/kernel/turn.ts';
+import { toPlan } from '../../../../services/features/plans/kernel/view.ts';
+import { admit } from '../../../../services/kernel/admission/admit.ts';
+import { emptyHistory } from '../../../../services/kernel/admission/history.ts';
+import { unused } from '../../../../services/kernel/policy/limits.ts';
+import { thing, workspaceOf } from '../../../support/things.ts';
+import { catalogOf } from '../../../support/workspace.ts';
+import { statuses, step } from '../steps.ts';
 
 let catalog;
 let principal;

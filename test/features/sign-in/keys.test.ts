@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
-import { Verifier } from '../../services/features/sign-in/verifier.ts';
-import { workspaceOf } from '../support/things.ts';
-import { catalogOf } from '../support/workspace.ts';
+import { Verifier } from '../../../services/features/sign-in/verifier.ts';
+import { workspaceOf } from '../../support/things.ts';
+import { catalogOf } from '../../support/workspace.ts';
 import { audience, startIssuer } from './issuer.ts';
 
 let issuer;

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { hasChromium } from '../support/programs.ts';
+import { hasChromium } from '../../support/programs.ts';
 import { approvals } from './cases/approvals.ts';
 import { signIn } from './cases/sign-in.ts';
 import { slack } from './cases/slack.ts';

@@ -3,11 +3,11 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { connectByHand } from '../support/postgres.ts';
-import { hasPostgres } from '../support/programs.ts';
-import { createStack } from '../support/stack.ts';
-import { allowAll, thing, undoneBy, workspaceOf } from '../support/things.ts';
-import { until } from '../support/until.ts';
+import { connectByHand } from '../../support/postgres.ts';
+import { hasPostgres } from '../../support/programs.ts';
+import { createStack } from '../../support/stack.ts';
+import { allowAll, thing, undoneBy, workspaceOf } from '../../support/things.ts';
+import { until } from '../../support/until.ts';
 
 const secret = `whsec_${Buffer.alloc(24, 7).toString('base64')}`;
 const hold = { id: 'large', actions: ['*'], when: 'params.amount > 100', effect: 'review', reason: 'It is large.' };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { until } from '../../support/until.ts';
+import { until } from '../../../support/until.ts';
 import { buttonsOf, textOf } from '../slack.ts';
 
 export function slack(it) {

@@ -1,16 +1,16 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { rekey } from '../../services/features/rekey/ledger/run.ts';
-import { connectDatabase } from '../../services/ledger/db/database.ts';
-import { openLedger } from '../../services/ledger/ledger.ts';
-import { loadOrFail } from '../../services/server/live-workspace.ts';
-import { doneTo, reader, runner, strike } from '../api/undo/workspace.ts';
-import { hasPostgres } from '../support/programs.ts';
-import { createStack } from '../support/stack.ts';
-import { allowAll, connectors, thing, undoneBy, workspaceOf } from '../support/things.ts';
-import { until } from '../support/until.ts';
-import { log, lowercase, rekeyOptions } from './support.ts';
+import { rekey } from '../../../services/features/rekey/ledger/run.ts';
+import { connectDatabase } from '../../../services/ledger/db/database.ts';
+import { openLedger } from '../../../services/ledger/ledger.ts';
+import { loadOrFail } from '../../../services/server/live-workspace.ts';
+import { doneTo, reader, runner, strike } from '../../api/undo/workspace.ts';
+import { log, lowercase, rekeyOptions } from '../../ledger/support.ts';
+import { hasPostgres } from '../../support/programs.ts';
+import { createStack } from '../../support/stack.ts';
+import { allowAll, connectors, thing, undoneBy, workspaceOf } from '../../support/things.ts';
+import { until } from '../../support/until.ts';
 
 const setter = (kind, more = {}) => thing(kind, { replaces: [`things.${kind}`], ...more });
 const pairs = { book: 'cancel', rent: 'return', lend: 'recall', hire: 'fire' };
