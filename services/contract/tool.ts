@@ -56,13 +56,10 @@ function identityOf({ key, cosmetic, guarantee }: ActionSummary): string {
 const retryAdvice =
   'Calling again is safe, after a timeout or an error too: it returns the first receipt, and nothing happens twice.';
 
-/** A service of the first release lists no `replaces`. */
-const replacedBy = ({ replaces = [] }: ActionSummary): string[] => replaces;
-
 function replacementOf(action: ActionSummary, offered: readonly ActionSummary[]): string[] {
-  const others = offered.filter((other) => other.action !== action.action && replacedBy(action).includes(other.action));
+  const others = offered.filter((other) => other.action !== action.action && action.replaces.includes(other.action));
   const notes = [
-    replacedBy(action).includes(action.action) &&
+    action.replaces.includes(action.action) &&
       'A call with the same identity and other values replaces the earlier one.',
     others.length > 0 && `It replaces what ${listed(others.map(({ tool }) => tool))} did for the same identity.`,
   ];
@@ -71,8 +68,7 @@ function replacementOf(action: ActionSummary, offered: readonly ActionSummary[])
 
 function repetitionOf(action: ActionSummary, offered: readonly ActionSummary[], intentAs: string): string[] {
   if (action.key === 'none') return [];
-  const supersedesIt = (other: ActionSummary) =>
-    other.undo === action.action || replacedBy(other).includes(action.action);
+  const supersedesIt = (other: ActionSummary) => other.undo === action.action || other.replaces.includes(action.action);
   if (action.superseded === 'run') {
     return [
       'Repeating the latest call is safe: it returns its receipt. But a call that was since undone or replaced is carried out again at once, so never retry an older call after a newer one.',

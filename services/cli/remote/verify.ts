@@ -35,13 +35,15 @@ export async function verify(argument: string, options: VerifyOptions): Promise<
   if (options.json) return printJson({ claims, checked });
   const content = (part: (typeof checked)[number]) =>
     claims.erased ? 'erased' : checked.includes(part) ? 'as given' : `not checked; give --${part}`;
+  // A proof that 0.1.0 signed lacks these members.
+  const links = { supersession: null, superseded_by: null, supersedes: null, ...claims };
   print(`The signature is good.${claims.supersession ? ' This was done, and is no longer known to stand.' : ''}\n`);
   print(
     fields([
       ['receipt', claims.id],
       ['action', claims.action],
-      ['status', statusCell(claims)],
-      ...supersessionFields(claims),
+      ['status', statusCell(links)],
+      ...supersessionFields(links),
       ['agent', claims.agent],
       ['user', claims.user_sha256 && content('user')],
       ['tenant', claims.tenant],

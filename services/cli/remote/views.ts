@@ -18,10 +18,7 @@ function asPairs(members: Record<string, Json> | null): string[] {
 }
 
 /** A superseded receipt stays `succeeded`, which by itself would read as if its effect still stood. */
-export function statusCell({
-  status,
-  supersession,
-}: Pick<Receipt, 'status'> & Partial<Pick<Receipt, 'supersession'>>): string {
+export function statusCell({ status, supersession }: Pick<Receipt, 'status' | 'supersession'>): string {
   return supersession ? `${status} (${supersession.kind})` : status;
 }
 
@@ -33,12 +30,12 @@ export function adviceOf(next: Receipt['next']): string {
   return next.with ? `${next.message} ${JSON.stringify(next.with)}` : next.message;
 }
 
-/** For a receipt and a proof alike. An older release gives neither of them these members. */
+/** For a receipt and a proof alike. */
 export function supersessionFields({
   supersession,
   superseded_by,
   supersedes,
-}: Partial<Pick<Receipt, 'supersession' | 'superseded_by' | 'supersedes'>>): [string, string | null | undefined][] {
+}: Pick<Receipt, 'supersession' | 'superseded_by' | 'supersedes'>): [string, string | null][] {
   const label = supersession?.kind === 'unordered' ? 'overlapped with' : `${supersession?.kind} by`;
   return [
     [label, supersession && `${superseded_by} (${supersession.action}), at ${toTheSecond(supersession.at)}`],
