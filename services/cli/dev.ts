@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { isJsonObject } from '../contract/json.ts';
+import { shellQuoted } from '../contract/plain.ts';
 import { actionsFor } from '../kernel/policy/visibility.ts';
 import { startSandbox } from '../sandbox/sandbox.ts';
 import { createLog } from '../server/log.ts';
@@ -52,13 +53,11 @@ function welcome(service: Service, sandboxUrl: string, tokens: Map<string, strin
   return [...lines, ...(curl ? ['', 'Try this, then send it again:', '', curl] : []), ''].join('\n');
 }
 
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
-
 function guardSteps(url: string, tokenPath: string): string[] {
   return [
     "To guard a function of your own, set these in your agent's shell. Its first call writes the action's file.",
     '',
-    `  export INTENTD_URL=${url} INTENTD_TOKEN=$(cat ${quoted(tokenPath)})`,
+    `  export INTENTD_URL=${url} INTENTD_TOKEN=$(cat ${shellQuoted(tokenPath)})`,
     '',
     '  Python      @intentd.guard("orders.refund", key=["order_id"])',
     "  TypeScript  intentd.guard('orders.refund', refund, { key: ['order_id'] })",
@@ -70,12 +69,12 @@ function firstCall({ url, catalog }: Service, tokens: Map<string, string>): stri
   const calls = [...catalog().principals.values()].flatMap((principal) => {
     const token = principal.role === 'agent' && tokens.get(principal.id);
     if (!token) return [];
-    const header = `-H ${quoted(`Authorization: Bearer ${token}`)}`;
+    const header = `-H ${shellQuoted(`Authorization: Bearer ${token}`)}`;
     const intents = actionsFor(principal, catalog()).flatMap(({ name, schema: { examples }, needs, scope }) => {
       const params = Array.isArray(examples) ? examples[0] : undefined;
       if (!isJsonObject(params) || needs.length > 0) return [];
       const body = JSON.stringify({ action: name, params, flow: scope === 'flow' ? 'first-try' : undefined });
-      return `curl -s '${url}/v1/intents?wait=10' ${header} -H 'Content-Type: application/json' -d ${quoted(body)}`;
+      return `curl -s '${url}/v1/intents?wait=10' ${header} -H 'Content-Type: application/json' -d ${shellQuoted(body)}`;
     });
     return [...intents, `curl -s ${url}/v1/actions ${header}`];
   });

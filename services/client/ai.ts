@@ -1,6 +1,6 @@
 import { asSchema, jsonSchema, type Tool, type ToolSet, tool } from 'ai';
 import type { JsonObject } from '../contract/json.ts';
-import { isObject } from '../contract/tool.ts';
+import { isJsonObject } from '../contract/objects.ts';
 import { NoEffect } from './guard/errors.ts';
 import {
   type GuardFor,
@@ -45,7 +45,7 @@ async function guarded(name: string, tool: Tool, guardFor: GuardFor): Promise<To
 
   /** What the tool's own schema makes of the arguments. intentd records them as the model wrote them. */
   async function parsed(args: unknown): Promise<unknown> {
-    const { _intent, ...params } = isObject(args) ? args : {};
+    const { _intent, ...params } = isJsonObject(args) ? args : {};
     const checked = (await own.validate?.(params)) ?? { success: true, value: params };
     if (!checked.success) throw new NoEffect(checked.error.message);
     return checked.value;

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../contract/json.ts';
-import { isObject } from '../contract/tool.ts';
+import { isJsonObject } from '../contract/objects.ts';
 
 /** What OpenAI's strict mode takes as it is. Other limits on a value are left to intentd, which checks them all. */
 const kept =
@@ -12,7 +12,7 @@ const structural = '$ref allOf oneOf not if dependentRequired dependentSchemas p
 const structuralKeywords = structural.split(' ');
 
 function takesNull(schema: JsonObject): boolean {
-  if (Array.isArray(schema.anyOf)) return schema.anyOf.some((branch) => isObject(branch) && takesNull(branch));
+  if (Array.isArray(schema.anyOf)) return schema.anyOf.some((branch) => isJsonObject(branch) && takesNull(branch));
   return [schema.type].flat().includes('null');
 }
 
@@ -20,7 +20,7 @@ function strictMembers(schema: JsonObject, inUnion: boolean): JsonObject | null 
   if (schema.additionalProperties !== false) return null;
   const required = Array.isArray(schema.required) ? schema.required : [];
   const members: [string, Json][] = [];
-  for (const [name, member] of Object.entries(isObject(schema.properties) ? schema.properties : {})) {
+  for (const [name, member] of Object.entries(isJsonObject(schema.properties) ? schema.properties : {})) {
     const strict = strictSchema(member, inUnion);
     if (!strict) return null;
     if (required.includes(name)) members.push([name, strict]);
@@ -37,7 +37,7 @@ function strictMembers(schema: JsonObject, inUnion: boolean): JsonObject | null 
  * null as absent. Null when strict mode cannot say the same thing, as for an open object.
  */
 export function strictSchema(schema: Json | undefined, inUnion = false): JsonObject | null {
-  if (!isObject(schema) || structuralKeywords.some((keyword) => keyword in schema)) return null;
+  if (!isJsonObject(schema) || structuralKeywords.some((keyword) => keyword in schema)) return null;
   const strict = Object.fromEntries(Object.entries(schema).filter(([keyword]) => keptKeywords.has(keyword)));
   if (typeof schema.format === 'string' && keptFormats.has(schema.format)) strict.format = schema.format;
   if (schema.default !== undefined) {

@@ -1,17 +1,16 @@
 // What the adapters of all frameworks share: tools made from actions, and guards around a framework's own tools.
 
 import type { JsonObject } from '../contract/json.ts';
+import { isJsonObject, objectAt } from '../contract/objects.ts';
+import type { ToolDefinition } from '../contract/offered-schema.ts';
 import type { Problem } from '../contract/problem.ts';
 import {
   actionTool,
   getReceiptTool,
   intentOfCall,
   intentSchema,
-  isObject,
   listReceiptsTool,
-  objectAt,
   queryOfCall,
-  type ToolDefinition,
   toolWaitSeconds,
   waitOfCall,
 } from '../contract/tool.ts';
@@ -47,7 +46,7 @@ interface BoundTool extends ToolDefinition {
 }
 
 function argumentsOf(tool: string, args: unknown): JsonObject {
-  if (!isObject(args)) throw new TypeError(`The arguments of ${tool} must be a JSON object.`);
+  if (!isJsonObject(args)) throw new TypeError(`The arguments of ${tool} must be a JSON object.`);
   return args;
 }
 

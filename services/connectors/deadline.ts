@@ -5,6 +5,9 @@ export function remainingMs(deadline: number): number {
   return deadline - performance.now();
 }
 
+/** For a library's own timeout. It is later than the deadline, so that the deadline always fires first. */
+export const libraryTimeoutMs = (deadline: number): number => Math.ceil(remainingMs(deadline)) + 1000;
+
 /**
  * Runs `expire` once the deadline has passed and waiting input has been read. A process that was frozen wakes to its
  * timers first, and would otherwise throw away a reply that is already in its socket.

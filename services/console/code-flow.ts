@@ -1,6 +1,6 @@
 import type { SignedIn, SignInIssuers, StartedSignIn } from '../contract/sign-in.ts';
 import { Credential } from './credential.ts';
-import { request } from './session.ts';
+import { request } from './request.ts';
 import { tabItem } from './storage.ts';
 
 // The browser's half of OpenID Connect's code flow. The API talks to the issuer, so these pages only navigate there.

@@ -1,5 +1,5 @@
 import type { SignedIn } from '../contract/sign-in.ts';
-import { problemIn, request } from './session.ts';
+import { problemIn, request } from './request.ts';
 import { tabItem } from './storage.ts';
 
 /** A pasted token, or what an issuer gave. */

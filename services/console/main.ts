@@ -3,7 +3,8 @@ import { Credential } from './credential.ts';
 import { fill } from './dom.ts';
 import { reconnectPage } from './pages/reconnect.ts';
 import { signInPage, whyNot } from './pages/sign-in.ts';
-import { messageOf, problemIn, Session } from './session.ts';
+import { messageOf, problemIn } from './request.ts';
+import { Session } from './session.ts';
 import { openShell } from './shell.ts';
 import { dropSecondTaps } from './taps.ts';
 

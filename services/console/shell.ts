@@ -13,7 +13,8 @@ import { noticeBar } from './parts/notices.ts';
 import { emptyState } from './parts/states.ts';
 import { clockTime, refreshTimes } from './parts/time.ts';
 import { turnPage } from './places.ts';
-import { Failure, problemIn, type Session } from './session.ts';
+import { Failure, problemIn } from './request.ts';
+import type { Session } from './session.ts';
 
 /** Counted from the end of one round of requests, so that requests do not pile up on a slow service. */
 const pollMs = 2000;

@@ -1,11 +1,7 @@
 import { z } from 'zod';
+import type { Json } from './objects.ts';
 
-export type Json = null | boolean | number | string | Json[] | JsonObject;
-export type JsonObject = { [member: string]: Json };
-
-export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
+export { isJsonObject, type Json, type JsonObject } from './objects.ts';
 
 /** An RFC 6901 pointer. */
 export function pointerTo(path: readonly PropertyKey[]): string {

@@ -1,7 +1,15 @@
 // An action's params in a form that model APIs take: one tool that they refuse fails every request that lists it.
 // The form lets more pass than the params do, and intentd checks each call against the params themselves.
-// The client loads this file, so it imports only types.
+// The client loads this file, so it imports no zod.
+
 import type { Json, JsonObject } from './json.ts';
+import { isJsonObject } from './objects.ts';
+
+export interface ToolDefinition {
+  name: string;
+  description: string;
+  inputSchema: JsonObject;
+}
 
 /** Anthropic's API takes no other name at the top of a tool's schema. */
 export const offeredParamName = /^[\w.-]{1,64}$/;
@@ -17,18 +25,13 @@ const isPortable = (pattern: string): boolean => !beyondPython.test(pattern.repl
 const holdsValues = ['enum', 'const', 'default', 'examples', 'dependentRequired'];
 const holdsNames = ['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions'];
 
-/** Stands in for `isJsonObject`, whose module loads zod. */
-export function isObject(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
-const entriesOf = (value: Json | undefined) => Object.entries(isObject(value) ? value : {});
+const entriesOf = (value: Json | undefined) => Object.entries(isJsonObject(value) ? value : {});
 const withRemark = ({ description }: JsonObject, remark: string): string => `${description ?? ''} ${remark}`.trim();
 
 function portable(schema: Json): Json {
   if (Array.isArray(schema)) return schema.map(portable);
-  if (!isObject(schema)) return schema;
+  if (!isJsonObject(schema)) return schema;
   const inner = (keyword: string, value: Json): Json => {
     if (holdsValues.includes(keyword)) return value;
     if (!holdsNames.includes(keyword)) return portable(value);
@@ -61,7 +64,7 @@ interface Members {
 }
 
 function membersOf(schema: Json | undefined, root: JsonObject): Members {
-  if (!isObject(schema)) return { schemas: [], required: [], choices: [] };
+  if (!isJsonObject(schema)) return { schemas: [], required: [], choices: [] };
   const steps = typeof schema.$ref === 'string' ? decodeURIComponent(schema.$ref).split('/').slice(1) : null;
   const target = steps?.reduce<Json | undefined>(
     (at, step) => (at as JsonObject | undefined)?.[step.replaceAll('~1', '/').replaceAll('~0', '~')],

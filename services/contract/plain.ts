@@ -17,3 +17,6 @@ export function plain(text: string): string {
 export function plainLines(text: string): string {
   return text.split('\n').map(plain).join('\n');
 }
+
+/** As one word of a shell command that is shown for a person to run. */
+export const shellQuoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;

@@ -1,6 +1,8 @@
 // How actions look to a model, over MCP and in the adapters alike. The client loads this file, so it imports no zod.
+
 import type { Json, JsonObject } from './json.ts';
-import { isObject, offeredSchema } from './offered-schema.ts';
+import { isJsonObject, objectAt } from './objects.ts';
+import { offeredSchema, type ToolDefinition } from './offered-schema.ts';
 import type { ActionSummary } from './operations.ts';
 import { canBeUndone, undoToolName } from './undo-tool.ts';
 
@@ -9,12 +11,6 @@ export const toolWaitSeconds = 25;
 
 /** Receipts are long, and a model pays for each one that it reads. */
 const toolPageSize = 20;
-
-export interface ToolDefinition {
-  name: string;
-  description: string;
-  inputSchema: JsonObject;
-}
 
 const intentMembers: Record<string, string> = {
   flow: 'An id that ties together the calls of one task.',
@@ -32,12 +28,6 @@ export const intentSchema: JsonObject = {
   ),
   additionalProperties: false,
 };
-
-export { isObject };
-
-/** Empty unless the member is an object. */
-export const objectAt = (holder: Json | undefined, name: string): JsonObject =>
-  isObject(holder) && isObject(holder[name]) ? holder[name] : {};
 
 function listed(names: readonly string[]): string {
   return names.map((name) => `\`${name}\``).join(', ');
@@ -163,7 +153,7 @@ export function intentOfCall(
   const { [intentAs]: sent = null, ...params } = args;
   const about = typeof sent === 'string' ? unquoted(sent) : sent;
   if (about === null) return { action, params };
-  if (!isObject(about)) return { action, params, [`${intentAs} (it must be an object)`]: about };
+  if (!isJsonObject(about)) return { action, params, [`${intentAs} (it must be an object)`]: about };
   const members = Object.entries(about)
     .filter(([, value]) => value !== null && value !== '')
     .map(([name, value]) => [Object.hasOwn(intentMembers, name) ? name : `${intentAs}.${name}`, value]);

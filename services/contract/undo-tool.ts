@@ -1,12 +1,13 @@
 // The tool by which a model undoes its own work. The client loads this file, so it imports no zod.
+
 import { brief, briefPlan, briefWithRequest } from './brief.ts';
 import type { DryRun } from './intent.ts';
 import type { JsonObject } from './json.ts';
+import type { ToolDefinition } from './offered-schema.ts';
 import type { ActionSummary } from './operations.ts';
 import type { FlowUndoDryRun, SubmittedPlan } from './plan.ts';
 import type { Problem } from './problem.ts';
 import type { Next, SubmittedReceipt } from './receipt.ts';
-import type { ToolDefinition } from './tool.ts';
 
 /** An action's name starts with a letter, so no action's tool can have this name. */
 export const undoToolName = '_undo';

@@ -1,10 +1,12 @@
 // How a wrapped server's tools have changed since they were written down.
+
 import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../contract/json.ts';
 import { causeOf } from '../contract/log.ts';
 import type { LoadError } from '../contract/operations.ts';
+import { shellQuoted } from '../contract/plain.ts';
 import { readWrapped, type WrappedTool, wrappedFile, wrappedFolder } from '../contract/wraps/tools.ts';
 
 /** What the model is told of a tool, and what its key and params were derived from. */
@@ -17,7 +19,7 @@ export const differingMembers = (a: JsonObject, b: JsonObject): string[] =>
   definingMembers.filter((member) => !isDeepStrictEqual(a[member], b[member]));
 
 export const acceptCommand = (dir: string, server: string): string =>
-  `intentd wrap --dir '${resolve(dir).replaceAll("'", "'\\''")}' --accept ${server}`;
+  `intentd wrap --dir ${shellQuoted(resolve(dir))} --accept ${server}`;
 
 export function wrappedServers(dir: string): string[] {
   const names = existsSync(join(dir, wrappedFolder)) ? readdirSync(join(dir, wrappedFolder)) : [];

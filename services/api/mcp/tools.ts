@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../contract/json.ts';
+import type { ToolDefinition } from '../../contract/offered-schema.ts';
 import { problem } from '../../contract/problem.ts';
 import {
   actionTool,
@@ -7,7 +8,6 @@ import {
   intentOfCall,
   listReceiptsTool,
   queryOfCall,
-  type ToolDefinition,
   waitOfCall,
 } from '../../contract/tool.ts';
 import { undoOfCall, undoTool, undoToolName } from '../../contract/undo-tool.ts';

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Fault } from '../../contract/fault.ts';
+import { isJsonObject } from '../../contract/objects.ts';
 import { plain } from '../../contract/plain.ts';
 import { dataOf, type JsonOption, withClient } from '../remote/connect.ts';
 import { notBlank, wholeNumber } from '../remote/filter.ts';
@@ -21,7 +22,7 @@ export async function paramsOf(words: readonly string[]): Promise<object> {
   if (words.length === 1 && /^(\s*[{[]|@|-$)/.test(first)) {
     const { readJsonArgument } = await import('../remote/json-argument.ts');
     const params = await readJsonArgument(first, 'the params');
-    if (typeof params === 'object' && params !== null && !Array.isArray(params)) return params;
+    if (isJsonObject(params)) return params;
     throw new Fault('The params must be a JSON object.', 2);
   }
   // Values stay strings: the service converts them by the action's schema, so "007" is never taken for 7.

@@ -3,7 +3,7 @@ import type { Client, Receipt, ReceiptFilter } from '../../client/index.ts';
 import type { ReceiptPage } from '../../contract/receipt.ts';
 import { dataOf, type JsonOption } from './connect.ts';
 
-const pageSizeMax = 500;
+export const pageSizeMax = 500;
 const unitMs: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 export type FilterOptions = Pick<ReceiptFilter, 'action' | 'connector' | 'flow' | 'agent' | 'user' | 'since' | 'about'>;

@@ -2,8 +2,7 @@ import type { Past } from '../../authoring/backtest/past.ts';
 import type { Client } from '../../client/index.ts';
 import { Fault } from '../../contract/fault.ts';
 import { dataOf } from './connect.ts';
-
-const pageSizeMax = 500;
+import { pageSizeMax } from './filter.ts';
 
 export async function pastThroughApi(client: Client): Promise<Past> {
   const status = await client.status();

@@ -1,6 +1,6 @@
 import type { DeclareRequest } from '../../contract/grant.ts';
 import type { JsonObject } from '../../contract/json.ts';
-import { isObject } from '../../contract/tool.ts';
+import { isJsonObject } from '../../contract/objects.ts';
 
 /** A schema that can write itself as JSON Schema, as those of Zod 4 and ArkType do. */
 interface StandardSchema {
@@ -26,7 +26,7 @@ function schemaAround(paths: readonly string[][], value: unknown): JsonObject {
   const required = [...new Set(paths.map(([name = '']) => name))];
   const members = required.map((name) => {
     const below = paths.filter(([first]) => first === name).map((path) => path.slice(1));
-    return [name, schemaAround(below, isObject(value) ? value[name] : undefined)];
+    return [name, schemaAround(below, isJsonObject(value) ? value[name] : undefined)];
   });
   return { type: 'object', properties: Object.fromEntries(members), required, additionalProperties: true };
 }

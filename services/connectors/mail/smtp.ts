@@ -8,7 +8,7 @@ import type { ConnectorSpec } from '../../kernel/catalog.ts';
 import { safeCauseOf } from '../cause.ts';
 import { conceal } from '../conceal.ts';
 import type { Connector } from '../connector.ts';
-import { atDeadline, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
+import { atDeadline, libraryTimeoutMs, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
 import { settingsOf, wrongKindOfRequest } from '../settings.ts';
 import { headingOf, notOneAddress, Sender } from './address.ts';
 import { SmtpUrl } from './smtp-url.ts';
@@ -17,8 +17,6 @@ const Settings = z.object({ url: SmtpUrl, from: Sender });
 
 /** A server's reply is a few lines at most, so this bound stops only a broken server. */
 const replyBytesMax = 64 * 1024;
-/** nodemailer's own timeouts are set later than the deadline, so that the deadline always fires first. */
-const timerMarginMs = 1000;
 
 interface Mail {
   id: string;
@@ -37,7 +35,7 @@ export function open(spec: ConnectorSpec): Connector {
 
   /** Opens a connection for each mail. If a reused one had gone stale, we could not tell whether the mail was sent. */
   function deliver(mail: Mail, deadline: number): Promise<Reply> {
-    const timerMs = Math.ceil(remainingMs(deadline)) + timerMarginMs;
+    const timerMs = libraryTimeoutMs(deadline);
     const socket = connect(server.options.port, server.options.host);
     const connection = new SMTPConnection({
       ...server.options,

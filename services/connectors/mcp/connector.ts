@@ -5,14 +5,11 @@ import type { Reply } from '../../contract/provider.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
 import { safeCauseOf } from '../cause.ts';
 import type { Call, Connector, Credential } from '../connector.ts';
-import { byDeadline, late, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
+import { byDeadline, late, libraryTimeoutMs, noReplyIn, remainingMs, tooLateToSend } from '../deadline.ts';
 import { replyOf } from '../http/outcome.ts';
 import { settingsOf, wrongKindOfRequest } from '../settings.ts';
 import { type Flight, flightHeader } from './fetch.ts';
 import { OverHttp, OverStdio, Session } from './session.ts';
-
-/** The SDK's own timeout is set later than the deadline, so that the deadline always fires first. */
-const timerMarginMs = 1000;
 
 const missingToolWords = /\b(unknown|no such) tool\b|\b(tool( \S+)?|method) (not found|disabled)/i;
 
@@ -48,7 +45,7 @@ export function open(spec: ConnectorSpec): Connector {
       const calling = client.callTool(
         { ...tool, _meta: { 'intentd/ref': ref, ...(traceparent === null ? {} : { traceparent }) } },
         {
-          timeout: remainingMs(deadline) + timerMarginMs,
+          timeout: libraryTimeoutMs(deadline),
           signal: controller.signal,
           headers: { [flightHeader]: id },
           // The 2026 revision has no resuming.

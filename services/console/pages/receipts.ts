@@ -12,7 +12,8 @@ import { supersededBy } from '../parts/supersession.ts';
 import { relativeTime } from '../parts/time.ts';
 import { undoTaskButton } from '../parts/undo.ts';
 import { isolated, paramsSummary, titleOf } from '../parts/values.ts';
-import { problemIn, type Session } from '../session.ts';
+import { problemIn } from '../request.ts';
+import type { Session } from '../session.ts';
 
 const pageSize = 25;
 

@@ -4,7 +4,7 @@ import { fill, h } from '../dom.ts';
 import { brand } from '../parts/icons.ts';
 import { field } from '../parts/layout.ts';
 import { callout } from '../parts/states.ts';
-import { messageOf, problemIn } from '../session.ts';
+import { messageOf, problemIn } from '../request.ts';
 
 const askAgainMs = 2000;
 

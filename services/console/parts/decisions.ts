@@ -1,6 +1,7 @@
 import type { Receipt, Review, Trail } from '../../contract/receipt.ts';
 import { type Child, h } from '../dom.ts';
-import { problemIn, type Session } from '../session.ts';
+import { problemIn } from '../request.ts';
+import type { Session } from '../session.ts';
 import { ask, confirmButton, noteField, Overtaken } from './dialog.ts';
 import { erasureNoteLabel, erasureWarning } from './erasure.ts';
 import { lastDecision } from './event-words.ts';

@@ -1,6 +1,6 @@
 import { type Child, fill, h } from '../dom.ts';
 import { refreshPage } from '../live.ts';
-import { Failure, messageOf, problemIn } from '../session.ts';
+import { Failure, messageOf, problemIn } from '../request.ts';
 import { field } from './layout.ts';
 import { withLinks } from './links.ts';
 import { callout } from './states.ts';

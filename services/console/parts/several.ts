@@ -1,6 +1,6 @@
 import type { Receipt } from '../../contract/receipt.ts';
 import { fill, h } from '../dom.ts';
-import { messageOf, problemIn } from '../session.ts';
+import { messageOf, problemIn } from '../request.ts';
 import { Overtaken } from './dialog.ts';
 import { idItem, itemList } from './receipt-list.ts';
 

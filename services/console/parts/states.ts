@@ -1,5 +1,5 @@
 import { type Child, h } from '../dom.ts';
-import { messageOf, problemIn } from '../session.ts';
+import { messageOf, problemIn } from '../request.ts';
 import { type IconName, icon } from './icons.ts';
 
 export const loadingState = (): HTMLElement =>

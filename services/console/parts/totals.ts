@@ -1,6 +1,7 @@
 import type { Json } from '../../contract/json.ts';
 import type { ActionSummary } from '../../contract/operations.ts';
 import type { Receipt } from '../../contract/receipt.ts';
+import { isObject } from './values.ts';
 
 export interface Total {
   action: string;
@@ -17,7 +18,7 @@ const namesThing = /(^|[._])id$|[a-z]Id$/;
 
 /** By dotted path. Lists are left out: their items are not one quantity. */
 const leavesOf = (value: Json | undefined, path: string[] = []): [string, Json | undefined][] =>
-  typeof value === 'object' && value !== null && !Array.isArray(value)
+  isObject(value)
     ? Object.entries(value).flatMap(([name, member]) => leavesOf(member, [...path, name]))
     : [[path.join('.'), value]];
 

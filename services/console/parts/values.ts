@@ -13,7 +13,7 @@ const depthMax = 2;
 const summaryValuesMax = 4;
 const summaryCharactersMax = 80;
 
-const isObject = (value: Json | undefined): value is JsonObject =>
+export const isObject = (value: Json | undefined): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Its content is made when it is first opened. */

@@ -1,11 +1,12 @@
 // What is written down of each wrapped server's tools. The wraps' service writes the file. A wrap reads it too, since
 // a read must not wait for the service.
+
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Fault } from '../fault.ts';
 import type { JsonObject } from '../json.ts';
 import { causeOf } from '../log.ts';
-import { isObject } from '../tool.ts';
+import { isJsonObject } from '../objects.ts';
 
 export const wrappedFolder = 'wrapped';
 
@@ -26,18 +27,18 @@ export type WrappedTools = Map<string, WrappedTool>;
 export const wrappedFile = (server: string): string => `${wrappedFolder}/${server}.json`;
 
 export const saysReadOnly = ({ annotations }: JsonObject): boolean =>
-  isObject(annotations) && annotations.readOnlyHint === true;
+  isJsonObject(annotations) && annotations.readOnlyHint === true;
 
 /** A read that has stopped calling itself one is a write from then on. */
 export const isStillRead = ({ read, definition }: WrappedTool, offered: JsonObject): boolean =>
   read && (saysReadOnly(offered) || !saysReadOnly(definition));
 
 const isWrappedTool = (entry: unknown): boolean =>
-  isObject(entry) &&
+  isJsonObject(entry) &&
   typeof entry.read === 'boolean' &&
   typeof (entry.action ?? '') === 'string' &&
-  isObject(entry.definition) &&
-  isObject(entry.offered ?? {});
+  isJsonObject(entry.definition) &&
+  isJsonObject(entry.offered ?? {});
 
 /** Empty if the server has no file. Throws a `Fault` if its file cannot be used. */
 export function readWrapped(dir: string, server: string): WrappedTools {
@@ -45,7 +46,7 @@ export function readWrapped(dir: string, server: string): WrappedTools {
   if (!existsSync(path)) return new Map();
   try {
     const tools: unknown = JSON.parse(new TextDecoder().decode(readFileSync(path)));
-    if (!isObject(tools)) throw new Error('it must hold an object');
+    if (!isJsonObject(tools)) throw new Error('it must hold an object');
     const [faulty] = Object.entries(tools).find(([, entry]) => !isWrappedTool(entry)) ?? [];
     if (faulty !== undefined) throw new Error(`"${faulty}" needs a "definition", and "read" as true or false`);
     return new Map(Object.entries(tools as object));

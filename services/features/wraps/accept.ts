@@ -6,7 +6,7 @@ import { compileWith, putWhole } from '../../authoring/add-actions.ts';
 import { toolDefaults } from '../../authoring/import/tool-defaults.ts';
 import { Fault } from '../../contract/fault.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { objectAt } from '../../contract/tool.ts';
+import { objectAt } from '../../contract/objects.ts';
 import { isStillRead, saysReadOnly, type WrappedTool } from '../../contract/wraps/tools.ts';
 import { workspaceFault } from '../../server/live-workspace.ts';
 import { readSnapshot } from '../../workspace/files/snapshot.ts';

@@ -1,8 +1,8 @@
 import { brief } from '../../contract/brief.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import type { Problem } from '../../contract/problem.ts';
 import type { Next, Receipt } from '../../contract/receipt.ts';
-import { isObject, objectAt } from '../../contract/tool.ts';
 import { type Message, withMembers } from '../relay/message.ts';
 import type { Tool } from '../relay/tool-list.ts';
 
@@ -24,7 +24,7 @@ const howTo = (verb: string, next: Next): string =>
 /** The text of the server's own response, with the receipt in `_meta`. A JSON-RPC error has no place for one. */
 export function stamped(response: Message, receipt: Receipt | undefined): string {
   const { result } = response.body;
-  if (!receipt || !isObject(result)) return response.text;
+  if (!receipt || !isJsonObject(result)) return response.text;
   const value = { ...objectAt(result, '_meta'), ...stampOf(receipt, false) };
   return withMembers(response.text, [{ parent: ['result'], name: '_meta', value }]);
 }
@@ -44,13 +44,13 @@ export function refusal(problem: Problem): JsonObject {
 
 /** The ledger marks a result that it has cut with `_cut`. */
 const isWhole = (recorded: Json | undefined): recorded is JsonObject & { content: Json[] } =>
-  isObject(recorded) && Array.isArray(recorded.content) && !('_cut' in recorded);
+  isJsonObject(recorded) && Array.isArray(recorded.content) && !('_cut' in recorded);
 
 /** Only text survives a cut: half an image is no image. */
 function excerptOf(recorded: Json | undefined): JsonObject[] {
   if (recorded === null || recorded === undefined) return [];
-  const blocks = isObject(recorded) && Array.isArray(recorded.content) ? recorded.content : undefined;
-  const texts = blocks?.flatMap((block) => (isObject(block) && typeof block.text === 'string' ? block.text : []));
+  const blocks = isJsonObject(recorded) && Array.isArray(recorded.content) ? recorded.content : undefined;
+  const texts = blocks?.flatMap((block) => (isJsonObject(block) && typeof block.text === 'string' ? block.text : []));
   const words = texts?.join('\n') ?? JSON.stringify(recorded);
   return words ? [text(words.slice(0, excerptLengthMax).replace(/[\uD800-\uDBFF]$/, ''))] : [];
 }

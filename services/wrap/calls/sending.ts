@@ -1,6 +1,6 @@
 import type { Outcome } from '../../client/guard/report.ts';
 import { parseExactJson } from '../../contract/exact-json.ts';
-import { isObject, objectAt } from '../../contract/tool.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import type { Message } from '../relay/message.ts';
 import type { Answer, Upstream } from '../relay/upstream.ts';
 import type { Call } from './call.ts';
@@ -26,8 +26,8 @@ const asksForInput = ({ body }: Message): boolean =>
 function outcomeOf({ response, loss }: Answer): Outcome {
   if (loss) return { outcome: loss.mayHaveRun ? 'uncertain' : 'retry', detail: `${loss.cause}.` };
   const body = parseExactJson(response.text);
-  const result = isObject(body) ? body.result : undefined;
-  if (isObject(result) && result.isError !== true) return { outcome: 'succeeded', result };
+  const result = isJsonObject(body) ? body.result : undefined;
+  if (isJsonObject(result) && result.isError !== true) return { outcome: 'succeeded', result };
   // A tool that answers with an error may have done part of its work, or all of it.
   const said = result ?? { error: objectAt(body, 'error') };
   return { outcome: 'uncertain', answered: true, result: said, detail: 'The tool answered with an error.' };

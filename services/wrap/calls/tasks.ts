@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { isObject, objectAt } from '../../contract/tool.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import { type Message, messageOf, ownRequest, paramsOf, resultResponse, revisionOf } from '../relay/message.ts';
 import type { Answer, Upstream } from '../relay/upstream.ts';
 
@@ -14,7 +14,7 @@ const keptMs = 600_000;
 export function taskIn({ body }: Message): JsonObject | undefined {
   const result = objectAt(body, 'result');
   const task = result.resultType === 'task' ? (result.task ?? result) : !('content' in result) && result.task;
-  return isObject(task) && typeof task.taskId === 'string' ? task : undefined;
+  return isJsonObject(task) && typeof task.taskId === 'string' ? task : undefined;
 }
 
 /** Asks beside the client, which may never ask. It gives the tool's result as a call would have. */

@@ -6,9 +6,10 @@ import { type Ran, runGranted } from '../../client/guard/run.ts';
 import type { Reply } from '../../client/reply.ts';
 import type { JsonObject } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import { observedAction } from '../../contract/observed.ts';
 import type { Receipt } from '../../contract/receipt.ts';
-import { intentOfCall, isObject, objectAt, toolWaitSeconds } from '../../contract/tool.ts';
+import { intentOfCall, toolWaitSeconds } from '../../contract/tool.ts';
 import { type Message, paramsOf, withMember } from '../relay/message.ts';
 import type { Tool } from '../relay/tool-list.ts';
 import type { Upstream } from '../relay/upstream.ts';
@@ -43,12 +44,12 @@ interface Write extends Round {
 
 /** Canonical JSON would do, but it throws on some texts, and an observed call must go through whatever it holds. */
 const inOrder = (_name: string, value: unknown) =>
-  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 
 function writeOf(call: Call, tool: Tool): Write {
   const args = paramsOf(call.request).arguments ?? {};
   const schema = objectAt(tool, 'inputSchema');
-  const intent = isObject(args) ? intentOfCall({ action: '', params: schema }, args) : { params: args };
+  const intent = isJsonObject(args) ? intentOfCall({ action: '', params: schema }, args) : { params: args };
   const message =
     intent.params === args ? call.request : withMember(call.request, [...argumentsPath, '_intent'], undefined);
   return { call, message, tool, intent, identity: hash('sha256', JSON.stringify([tool.name, intent.params], inOrder)) };

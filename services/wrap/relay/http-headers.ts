@@ -1,5 +1,5 @@
 import type { Json } from '../../contract/json.ts';
-import { isObject, objectAt } from '../../contract/tool.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import { type Message, paramsOf, revisionOf } from './message.ts';
 
 // From the revision of 2026 on, a request repeats parts of its body in headers, and servers refuse one that does not.
@@ -12,8 +12,8 @@ function encoded(value: string): string {
 }
 
 function paramHeaders(schema: Json | undefined, value: Json | undefined): [string, string][] {
-  if (!isObject(schema) || value === undefined || value === null) return [];
-  if (isObject(value)) {
+  if (!isJsonObject(schema) || value === undefined || value === null) return [];
+  if (isJsonObject(value)) {
     const members = Object.entries(objectAt(schema, 'properties')).filter(([name]) => Object.hasOwn(value, name));
     return members.flatMap(([name, member]) => paramHeaders(member, value[name]));
   }

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import type { Json } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
-import { isObject, objectAt } from '../../contract/tool.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import type { Connection, ConnectionEvents, Loss } from './connection.ts';
 import { headersFromBody } from './http-headers.ts';
 import { isRequest, type Message, paramsOf, parseJson, revisionOf } from './message.ts';
@@ -123,7 +123,7 @@ export class HttpConnection implements Connection {
     // The protocol says 404 for a session that is gone, and many servers say 400.
     const isGone = status === 404 || (status === 400 && /session/i.test(text));
     const isExpired = isGone && 'mcp-session-id' in this.#session;
-    if (!isExpired && isObject(body) && 'error' in body && body.id === message.body.id) this.#deliver(text);
+    if (!isExpired && isJsonObject(body) && 'error' in body && body.id === message.body.id) this.#deliver(text);
     const help = status === 401 || status === 403 ? ' Give it a token with --token-env or --header' : '';
     const cause = `${this.server.url.host} answered with status ${status}${said ? `: ${said}` : ''}${help && `.${help}`}`;
     return { cause, mayHaveRun: !refusals.has(status), isExpired };
@@ -163,7 +163,7 @@ export class HttpConnection implements Connection {
     const line = text.replace(/[\r\n]+/g, ' ').trim();
     if (!line) return;
     const body = parseJson(line);
-    if (isObject(body) && !('method' in body)) {
+    if (isJsonObject(body) && !('method' in body)) {
       const { protocolVersion } = objectAt(body, 'result');
       if (this.#open.get(body.id)?.request.body.method === 'initialize' && typeof protocolVersion === 'string')
         this.#session['mcp-protocol-version'] = protocolVersion;

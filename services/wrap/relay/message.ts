@@ -1,6 +1,6 @@
 import { applyEdits, findNodeAtLocation, type JSONPath, modify, type Node, parseTree } from 'jsonc-parser';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { objectAt } from '../../contract/tool.ts';
+import { objectAt } from '../../contract/objects.ts';
 
 /** A JSON-RPC message. Its text is what gets relayed, so numbers keep their digits and members their order. */
 export interface Message {

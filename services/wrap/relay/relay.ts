@@ -1,6 +1,6 @@
 import type { Json } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
-import { isObject } from '../../contract/tool.ts';
+import { isJsonObject } from '../../contract/objects.ts';
 import { Call } from '../calls/call.ts';
 import { AnsweredTasks } from '../calls/tasks.ts';
 import { Writes } from '../calls/writes.ts';
@@ -22,7 +22,7 @@ export interface RelayOptions {
   onFailure(exitCode: number): void;
 }
 
-const isAboutTools = (body: Json): boolean => isObject(body) && String(body.method).startsWith('tools/');
+const isAboutTools = (body: Json): boolean => isJsonObject(body) && String(body.method).startsWith('tools/');
 
 /** Passes messages both ways as they are, and steps in at `tools/list` and `tools/call`. */
 export class Relay {
@@ -59,7 +59,8 @@ export class Relay {
       return;
     }
     // A server with a more lenient parser might find a call in it.
-    if (!isObject(body)) return void this.options.toClient(errorResponse(null, errorCodes.parse, 'Parse error').text);
+    if (!isJsonObject(body))
+      return void this.options.toClient(errorResponse(null, errorCodes.parse, 'Parse error').text);
     const message = { text, body };
     if (body.method === 'tools/call') return void this.#call(message);
     if (isRequest(message)) return void this.#request(message);

@@ -1,12 +1,13 @@
 import { Fault } from '../../contract/fault.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { intentSchema, isObject, objectAt } from '../../contract/tool.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
+import { intentSchema } from '../../contract/tool.ts';
 import { type Message, ownRequest, withMembers } from './message.ts';
 import type { Upstream } from './upstream.ts';
 
 export type Tool = JsonObject & { name: string };
 
-const isTool = (value: Json): value is Tool => isObject(value) && typeof value.name === 'string';
+const isTool = (value: Json): value is Tool => isJsonObject(value) && typeof value.name === 'string';
 
 function entriesIn({ body }: Message): Json[] {
   const { tools } = objectAt(body, 'result');
@@ -70,7 +71,7 @@ export function withIntent(response: Message, isWrite: (tool: Tool) => boolean):
     if (!isTool(tool) || !isWrite(tool)) return [];
     const schema = ['result', 'tools', index, 'inputSchema'];
     const { properties } = objectAt(tool, 'inputSchema');
-    if (!isObject(properties)) return [{ parent: schema, name: 'properties', value: { _intent: intentSchema } }];
+    if (!isJsonObject(properties)) return [{ parent: schema, name: 'properties', value: { _intent: intentSchema } }];
     return '_intent' in properties ? [] : [{ parent: [...schema, 'properties'], name: '_intent', value: intentSchema }];
   });
   return members.length > 0 ? withMembers(response.text, members) : response.text;

@@ -1,5 +1,5 @@
 import type { Json } from '../../contract/json.ts';
-import { isObject } from '../../contract/tool.ts';
+import { isJsonObject } from '../../contract/objects.ts';
 import type { Connect, Connection, Loss } from './connection.ts';
 import { isRequest, isResponse, type Message, messageOf, ownRequest, paramsOf, parseJson } from './message.ts';
 
@@ -151,10 +151,10 @@ export class Upstream {
 
   #receive(text: string): void {
     const body = parseJson(text);
-    if (Array.isArray(body) && body.length > 0 && body.every((each) => isObject(each) && 'jsonrpc' in each))
+    if (Array.isArray(body) && body.length > 0 && body.every((each) => isJsonObject(each) && 'jsonrpc' in each))
       return void this.events.onMessage({ text, body: {} });
     // Some servers log to stdout.
-    if (!isObject(body) || !('jsonrpc' in body)) return void this.events.tell(`The server printed: ${text}`);
+    if (!isJsonObject(body) || !('jsonrpc' in body)) return void this.events.tell(`The server printed: ${text}`);
     const message = { text, body };
     if (isRequest(message)) {
       this.#asked.add(body.id);

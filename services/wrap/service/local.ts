@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { type Client, createClient } from '../../client/index.ts';
 import { Fault } from '../../contract/fault.ts';
 import { causeOf } from '../../contract/log.ts';
+import { shellQuoted } from '../../contract/plain.ts';
 import { defaultDir, type Standing } from '../../contract/wraps/host.ts';
 import { isStillRead, readWrapped, type WrappedTools, wrappedFile } from '../../contract/wraps/tools.ts';
 import type { Tool } from '../relay/tool-list.ts';
@@ -25,7 +26,7 @@ interface Written {
 }
 
 const consoleCommand = (dir: string): string =>
-  `intentd wrap --console${dir === defaultDir() ? '' : ` --dir '${dir.replaceAll("'", "'\\''")}'`}`;
+  `intentd wrap --console${dir === defaultDir() ? '' : ` --dir ${shellQuoted(dir)}`}`;
 
 /** The wraps' own service. Its host writes each tool down, and says what the tool's action is. */
 export class LocalService implements Service {
