@@ -1,12 +1,13 @@
 import { execFile } from 'node:child_process';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { hasRelease, releasedCli } from '../support/released.ts';
 import { runCli } from '../support/service.ts';
 import { until } from '../support/until.ts';
 import { writeWorkspace } from '../support/workspace.ts';
-import { linesOf, processesNaming, rawServer, receiptIn, servicesOf, startWrap, textIn } from './support.ts';
+import { linesOf, processesNaming, rawServer, receiptIn, servicesOf, startWrap, textIn, tool } from './support.ts';
 
 /** Node's flags for a process that notes each module that it loads. */
 function notingModules(file) {
@@ -54,6 +55,39 @@ test('three wraps that start at once share one ledger, outlast its service, and 
   for (const { child } of wraps) child.kill('SIGKILL');
   for (const path of [dir, server.folder]) await until(async () => (await processesNaming(path)).length === 0);
   expect(servicesOf(dir)).toHaveLength(2);
+});
+
+test.skipIf(!hasRelease)('the workspace of a released wrap opens, and its writes still deduplicate', async () => {
+  const dir = writeWorkspace({});
+  const server = rawServer([tool('send'), tool('peek')]);
+  const args = ['--dir', dir, '--', ...server.command];
+  const released = await startWrap(args, { cli: releasedCli('725e7a3') });
+  const first = receiptIn(await released.call('send', { to: 'ada' }));
+  const [file] = readdirSync(join(dir, 'wrapped')).map((name) => `wrapped/${name}`);
+  const tools = JSON.parse(readFileSync(join(dir, file), 'utf8'));
+  writeWorkspace({ [file]: JSON.stringify({ ...tools, peek: { ...tools.peek, read: true } }) }, dir);
+
+  // While the release's service runs, a write fails closed. The new wrap must not keep that service up.
+  const wrap = await startWrap(args);
+  expect(textIn(await wrap.call('send', { to: 'ada' }))).toMatch(/was not called.*of another release/);
+  expect(await wrap.call('peek')).toEqual({ content: [{ type: 'text', text: 'Done.' }] });
+  await released.close();
+  await until(async () => !(await processesNaming(dir)).some((line) => line.includes('host.js')));
+
+  expect(receiptIn(await wrap.call('send', { to: 'ada' }))).toMatchObject({ id: first.id, replayed: true });
+  expect(receiptIn(await wrap.call('send', { to: 'bo' }))).toMatchObject({ status: 'succeeded', replayed: false });
+  expect(server.effects().filter((line) => line.includes('"send"'))).toHaveLength(2);
+});
+
+test('tools are written down though the client leaves at once, and reads alone open no ledger', async () => {
+  const dir = writeWorkspace({});
+  const server = rawServer([tool('look', { annotations: { readOnlyHint: true } })]);
+  const wrap = await startWrap(['--dir', dir, '--name', 'brief', '--', ...server.command]);
+  wrap.send({ id: 'a', method: 'tools/list' });
+  await wrap.close();
+  await until(() => existsSync(join(dir, 'wrapped/brief.json')));
+  await until(async () => (await processesNaming(dir)).length === 0);
+  expect(servicesOf(dir)).toEqual([]);
 });
 
 test('a server that cannot start ends the wrap, with the cause', async () => {

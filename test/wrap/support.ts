@@ -10,7 +10,7 @@ import { until } from '../support/until.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 
 export const node = [process.execPath, ...shortLived];
-export const wrapCommand = (args, flags = []) => [...node, ...flags, cliPath, 'wrap', ...args];
+export const wrapCommand = (args, flags = [], cli = cliPath) => [...node, ...flags, cli, 'wrap', ...args];
 export const envOf = (env = {}) => cleanEnv({ NODE_EXTRA_CA_CERTS: undefined, ...env });
 export const receiptIn = (result) => result._meta['intentd/receipt'];
 export const textIn = (result) => result.content.map(({ text }) => text).join('\n');
@@ -36,8 +36,11 @@ export function rawServer(tools = [tool('send'), tool('look', { annotations: { r
 }
 
 /** A wrap, spoken to in raw lines, with its handshake done. */
-export async function startWrap(args, { env = {}, flags = [], cwd = undefined, protocolVersion = '2025-06-18' } = {}) {
-  const [program, ...rest] = wrapCommand(args, flags);
+export async function startWrap(
+  args,
+  { env = {}, flags = [], cli = cliPath, cwd = undefined, protocolVersion = '2025-06-18' } = {},
+) {
+  const [program, ...rest] = wrapCommand(args, flags, cli);
   const child = spawn(program, rest, { env: envOf(env), cwd });
   const exited = once(child, 'exit');
   onTestFinished(() => void child.kill('SIGKILL'));
