@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { LoadError } from '../contract/operations.ts';
 import { type Part, portionOf } from '../contract/part.ts';
 import { type Catalog, runsInCaller } from '../kernel/catalog.ts';
@@ -34,6 +33,9 @@ export class Executor {
   private readonly workers = new Map<string, ConnectorWorker>();
   private readonly consumers = new Map<string, { connector: string; consumer: Consumer }>();
   private readonly loops: Loop[] = [];
+  private registering: Loop | undefined;
+  /** The workspace whose callers' actions the ledger has. */
+  private registered: Catalog | undefined;
   private readonly store;
   private readonly providers;
   private readonly runner;
@@ -77,8 +79,8 @@ export class Executor {
     const askable = [...catalog.actions.values()].filter(canLookUp);
     const names = askable.map((action) => action.name);
     lookUpAgain(ledger, names).catch(() => ledger.log.warn({}, 'Idle unknown intents could not be given a lookup'));
-    void this.registerCallers(catalog);
     if (this.loops.length === 0) this.startLoops();
+    this.registering?.nudge();
   }
 
   /**
@@ -105,19 +107,13 @@ export class Executor {
     return portionOf(this.catalog().connectors.get(connector)?.concurrency ?? 1, this.part);
   }
 
-  /** It is tried until it works, since under separate database roles the API can grant nothing without it. */
-  private async registerCallers(catalog: Catalog): Promise<void> {
+  /** A loop tries this until it works, since under separate database roles the API can grant nothing without it. */
+  private async registerCallers(): Promise<void> {
+    const catalog = this.catalog();
+    if (catalog === this.registered) return;
     const names = [...catalog.actions.values()].filter(runsInCaller).map(({ name }) => name);
-    while (!this.stop.signal.aborted && catalog === this.catalog()) {
-      if (
-        await adoptCallerActions(this.ledger, names).then(
-          () => true,
-          () => false,
-        )
-      )
-        return;
-      await sleep(sweepMs, undefined, { ref: false });
-    }
+    await adoptCallerActions(this.ledger, names);
+    this.registered = catalog;
   }
 
   private startLoops(): void {
@@ -129,8 +125,10 @@ export class Executor {
       again: () => sweep.nudge(),
     });
     const sweep = every(sweepMs, 'sweep', ledger.log, pass);
+    this.registering = every(sweepMs, 'callers', ledger.log, () => this.registerCallers());
     this.loops.push(
       sweep,
+      this.registering,
       every(sweepMs, 'handoff', ledger.log, async () => this.handoff.age()),
       every(housekeepingMs, 'limits', ledger.log, () => reapShares(ledger)),
       every(retentionPassMs, 'retain', ledger.log, () => eraseExpired(ledger, this.catalog())),

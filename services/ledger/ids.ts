@@ -26,6 +26,12 @@ export function newId(prefix: string, now: number): string {
 /** Sorts before every id made at or after this time. */
 export const idFloor = (prefix: string, time: number): string => `${prefix}_${timeText(time)}`;
 
+/** Longer than an admission can take from making its id to its commit. */
+const stragglerMs = 15_000;
+
+/** No intent can still appear below this id, so a scan that has come this far need never look back. */
+export const settledFloor = (now: number): string => idFloor('rcpt', now - stragglerMs);
+
 /** No id lies between the two. */
 export const idBelow = (id: string): string =>
   id.replace(/[0-9a-f]{32}$/, (hex) => (BigInt(`0x${hex}`) - 1n).toString(16).padStart(32, '0'));

@@ -1,5 +1,6 @@
 import { createPublicKey } from 'node:crypto';
 import type { Api } from '../../api/context.ts';
+import { malformedQuery } from '../../api/paging.ts';
 import { Refusal } from '../../api/reply.ts';
 import {
   type Checkpoint,
@@ -117,11 +118,7 @@ export class Feed {
     if (after === 'now') return this.sealer.catchUp().then(() => lastPlace(this.api.ledger));
     const place = this.cursors.read(after);
     if (place) return place;
-    const detail = 'It must be "now", or a cursor that this ledger gave.';
-    const errors = [{ pointer: '/after', detail }];
-    throw new Refusal(
-      problem('malformed_request', 'after must be "now", or a cursor that this ledger gave.', { errors }),
-    );
+    throw malformedQuery('after', 'must be "now", or a cursor that this ledger gave.');
   }
 
   private async lost(place: Place, { is_restored }: Sealing): Promise<Refusal> {

@@ -14,7 +14,7 @@ import { readFirstPart, readRecords } from '../../ledger/records.ts';
 import { digestsOf, diverges } from './kernel/divergence.ts';
 import { afterDivergence } from './kernel/next.ts';
 import { type PlanRecord, receiptIdsOf } from './kernel/plan.ts';
-import { maySeePlan, toPlan } from './kernel/view.ts';
+import { isMoving, maySeePlan, toPlan } from './kernel/view.ts';
 import { listPlanRecords, readPlans } from './ledger/read.ts';
 import { recordPlan } from './ledger/record.ts';
 import type { PlanRunner } from './runner.ts';
@@ -41,12 +41,29 @@ export async function submitPlan(
 }
 
 /** A plan that the caller may not see is not found, so that its existence is not given away. */
-export function getPlan(api: PlanApi, caller: Caller, id: string, waitSeconds: number): Promise<Plan> {
-  return api.plans.waiters.wait(id, waitSeconds, async () => {
-    const found = isId('plan', id) ? (await readPlans(api.reader, [id])).get(id) : undefined;
-    if (found && maySeePlan(caller.principal, found, api.ledger.salt)) return show(api, caller, found);
-    throw new Refusal(notFound(api, 'plan', caller.principal));
-  });
+async function findPlan(api: Api, caller: Caller, id: string): Promise<Plan> {
+  const found = isId('plan', id) ? (await readPlans(api.reader, [id])).get(id) : undefined;
+  if (found && maySeePlan(caller.principal, found, api.ledger.salt)) return show(api, caller, found);
+  throw new Refusal(notFound(api, 'plan', caller.principal));
+}
+
+/** Waits until the plan is not moving. If the time ends or a later read fails, the last one is still a right answer. */
+export async function getPlan(api: PlanApi, caller: Caller, id: string, waitSeconds: number): Promise<Plan> {
+  const { waiters } = api.plans;
+  const giveUpAt = performance.now() + waitSeconds * 1000;
+  for (let seen: Plan | undefined; ; ) {
+    const msLeft = giveUpAt - performance.now();
+    // It enters before it reads, so that no news falls between the two.
+    const waiter = msLeft > 0 && !waiters.isFull ? waiters.enter(id, msLeft) : null;
+    try {
+      const plan: Plan = await findPlan(api, caller, id).catch((error) => seen ?? Promise.reject(error));
+      if (!waiter || !isMoving(plan)) return plan;
+      seen = plan;
+      await waiter.woken;
+    } finally {
+      waiter?.leave();
+    }
+  }
 }
 
 export async function listPlans(api: Api, caller: Caller, filter: PlanFilter): Promise<PlanList> {

@@ -5,9 +5,9 @@ import { isOutage } from '../../ledger/db/outage.ts';
 import { every, type Loop } from '../../ledger/every.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { readRecords } from '../../ledger/records.ts';
+import { WaitList } from '../../ledger/wait-list.ts';
 import { isFinalPlan } from './kernel/plan.ts';
 import { afterAdmission, nextTurn, type PlanWork, receiptsWanted } from './kernel/turn.ts';
-import { PlanWaiters } from './ledger/waiters.ts';
 import { claimPlans, dueChannel, restChannel, writePlan } from './ledger/work.ts';
 
 /** Polling catches lost notifications and expired leases. With nothing due, a poll is one read of an empty index. */
@@ -15,10 +15,13 @@ const pollMs = 1000;
 /** Few plans advance at once: each holds one step's params, up to 1 MiB, and shares the pool with requests. */
 const activePlansMax = 32;
 
+const rests = { channel: restChannel, idsIn: (id: string) => [id], table: 'plans', isAtRest: `status <> 'running'` };
+
 /** Advances plans. It runs where intents are admitted, in any number of processes. */
 export class PlanRunner {
-  readonly waiters: PlanWaiters;
-  private loops: Loop[] = [];
+  /** Callers that wait for plans to become final or `waiting`. */
+  readonly waiters: WaitList;
+  private loop: Loop | undefined;
   private active = 0;
   private isBehind = false;
   private closed = false;
@@ -27,28 +30,29 @@ export class PlanRunner {
     private readonly ledger: Ledger,
     private readonly catalog: () => Catalog,
   ) {
-    this.waiters = new PlanWaiters(ledger);
+    this.waiters = new WaitList(ledger);
   }
 
   async start(admit: Admit): Promise<void> {
     const { log, database } = this.ledger;
-    const polling = every(pollMs, 'plan waiters', log, () => this.waiters.poll());
-    this.loops = [every(pollMs, 'plans', log, () => this.pass(admit)), polling];
+    this.loop = every(pollMs, 'plans', log, () => this.pass(admit));
     const nudge = () => this.nudge();
-    await database.listen(dueChannel, nudge, nudge);
-    await database.listen(restChannel, (id) => this.waiters.tell(id), polling.nudge);
+    await Promise.all([
+      database.listen(dueChannel, nudge, nudge),
+      this.waiters.listen(rests, (id) => this.waiters.tell(id)),
+    ]);
   }
 
   /** Looks for due plans now, without waiting for the next poll. */
   nudge(): void {
-    this.loops[0]?.nudge();
+    this.loop?.nudge();
   }
 
   /** Does not wait for the plans being advanced: that work is safe to interrupt at any point. */
   close(): void {
     this.closed = true;
     this.waiters.close();
-    for (const loop of this.loops) void loop.stop();
+    void this.loop?.stop();
   }
 
   private async pass(admit: Admit): Promise<void> {

@@ -4,6 +4,7 @@ import type { Admission } from '../../kernel/admission/admit.ts';
 import type { Submission } from '../../kernel/admission/submission.ts';
 import { cleanJson } from '../../kernel/json/clean.ts';
 import { fromMs, query } from '../db/statement.ts';
+import { every, type Loop } from '../every.ts';
 import type { Ledger } from '../ledger.ts';
 
 const flushMs = 200;
@@ -28,9 +29,10 @@ type Pending = { id: string; at: number; type: string; actor: string; count: num
 export class DuplicateRecorder {
   private pending = new Map<string, Pending>();
   private flushed: Promise<void> = Promise.resolve();
-  private readonly timer = setInterval(() => this.flush(), flushMs).unref();
+  private readonly loop: Loop;
 
   constructor(private readonly ledger: Ledger) {
+    this.loop = every(flushMs, 'duplicates', ledger.log, () => this.flush());
     ledger.news.on('admission', (admission, submission) => this.note(admission, submission));
     ledger.news.on('dry_run', (ids, agent, asked) => {
       for (const id of ids) this.add(id, 'dry_run', agent, asked);
@@ -75,7 +77,7 @@ export class DuplicateRecorder {
   }
 
   close(): Promise<void> {
-    clearInterval(this.timer);
+    void this.loop.stop();
     return this.flush();
   }
 }

@@ -110,3 +110,5 @@ export function isContention(error: unknown): boolean {
   const { code, constraint_name } = (error ?? {}) as { code?: string; constraint_name?: string };
   return contention.has(code ?? '') || constraint_name === 'bucket_has_room';
 }
+
+export const hasTimedOut = (error: unknown): boolean => (error as { code?: string })?.code === '57014';

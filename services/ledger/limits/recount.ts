@@ -3,15 +3,13 @@ import { shareOf } from '../../kernel/policy/limits.ts';
 import { scopeOf, submitterOf } from '../../kernel/policy/rules.ts';
 import type { IntentRecord } from '../../kernel/record.ts';
 import { query, type Statement, statement, transact } from '../db/statement.ts';
-import { idFloor } from '../ids.ts';
+import { settledFloor } from '../ids.ts';
 import type { Ledger } from '../ledger.ts';
 import { readInParts } from '../records.ts';
 import { shareCheckAt, shareIsSpent } from './share.ts';
 
 /** Each page is worked out in one turn of the event loop. */
 const pageSize = 500;
-/** Longer than an admission can take from making its id to its commit. */
-const stragglerMs = 15_000;
 
 /** Adding a share twice adds it once. One that was given back is taken again if its intent has succeeded after all. */
 const addShares = `
@@ -93,7 +91,7 @@ export async function* countByPage(
 ): AsyncGenerator<number> {
   const { sql } = ledger;
   const { signature, windowMs } = limit;
-  const through = idFloor('rcpt', ledger.clock.now() - stragglerMs);
+  const through = settledFloor(ledger.clock.now());
   for (const action of limit.actions) {
     for (let after: string | null = anew ? '' : await markOf(ledger, limit, action); after !== null; ) {
       const [found]: Page[] = await query<Page>(sql, uncounted, action, after, catalog.hash, windowMs, signature);

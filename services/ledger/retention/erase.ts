@@ -1,9 +1,8 @@
 import type { JsonObject } from '../../contract/json.ts';
-import { isContention, statement, transact } from '../db/statement.ts';
+import { hasTimedOut, isContention, statement, transact } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 
 const racesLostMax = 3;
-const statementTimedOut = '57014';
 
 const erase = 'select id, needed_by from intentd.erase($1::text::json, $2::text, $3::text::json)';
 
@@ -24,7 +23,7 @@ export async function eraseIntents(
     try {
       const [rows] = await marks.commit(statement<Row>(sql, erase, ...values)).catch((error) => {
         // An intent can be the prerequisite of any number of others, and each of those is looked at.
-        if (error?.code !== statementTimedOut) throw error;
+        if (!hasTimedOut(error)) throw error;
         return database.withoutTimeouts((patient) => transact(patient, statement<Row>(patient, erase, ...values)));
       });
       return new Map(rows.map((row) => [row.id, row.needed_by]));

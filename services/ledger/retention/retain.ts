@@ -1,13 +1,11 @@
 import type { Catalog } from '../../kernel/catalog.ts';
 import { fromMs, query, statement, toMs, transact } from '../db/statement.ts';
-import { idFloor } from '../ids.ts';
+import { idFloor, settledFloor } from '../ids.ts';
 import type { Ledger } from '../ledger.ts';
 import { eraseIntents } from './erase.ts';
 
 /** Keeps one transaction short. As many again may come from those that had to wait. */
 export const retainedPerPassMax = 200;
-/** Longer than an admission can take from making its id to its commit. The mark stays this far behind. */
-const stragglerMs = 15_000;
 /** How soon an intent whose content was still needed is looked at again. */
 const neededRecheckMs = 60_000;
 
@@ -65,7 +63,7 @@ async function passOver(ledger: Ledger, action: string, retainMs: number): Promi
   for (const id of needed.keys()) waits.set(id, horizon + Math.min(retainMs, neededRecheckMs));
 
   const fresh = found.filter(({ waited }) => !waited);
-  const settled = idFloor('rcpt', now - stragglerMs);
+  const settled = settledFloor(now);
   const passed = fresh.filter(({ id }) => id < settled);
   await transact(
     sql,

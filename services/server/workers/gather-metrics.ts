@@ -1,6 +1,6 @@
 import type { Worker } from 'node:cluster';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Family } from '../../api/metrics/family.ts';
+import { waitAtMost } from '../../queue/deadline.ts';
 import type { FromPrimary, FromWorker } from './messages.ts';
 
 /** After this, a worker's last answer stands in for it. */
@@ -19,7 +19,7 @@ export function metricsGatherer(): (worker: Worker) => void {
     const n = ++questions;
     const answer = new Promise<Family[]>((resolve) => waiting.set(n, resolve));
     send(worker, { is: 'count', n, tenant });
-    const families = await Promise.race([answer, sleep(answerMsMax)]);
+    const families = await waitAtMost(answerMsMax, answer);
     waiting.delete(n);
     if (families) told.get(worker)?.set(tenant, families);
   }

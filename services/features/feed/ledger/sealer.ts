@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { query, toMs } from '../../../ledger/db/statement.ts';
+import { hasTimedOut, query, toMs } from '../../../ledger/db/statement.ts';
 import { every, type Loop } from '../../../ledger/every.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 
@@ -11,7 +11,6 @@ const beatMs = 2000;
 /** However many readers wait, this process seals for them no more often than this. */
 const demandGapMs = 100;
 const demandMsMax = 1000;
-const statementTimedOut = '57014';
 
 const seal = `
   select ends::float8, sealed, bytes::float8, ${toMs('complete_at')} as complete_at, is_restored
@@ -72,7 +71,7 @@ export class Sealer {
   private async sealRun(): Promise<Sealing> {
     type Row = Sealing & { sealed: number; bytes: number };
     const rows = await query<Row>(this.ledger.sql, seal, this.entries).catch((error) => {
-      if (error?.code === statementTimedOut) this.entries = Math.ceil(this.entries / 10);
+      if (hasTimedOut(error)) this.entries = Math.ceil(this.entries / 10);
       throw error;
     });
     const { sealed, bytes, ...sealing } = rows[0] as Row;
