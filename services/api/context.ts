@@ -8,7 +8,6 @@ import type { Catalog, Issuer, Principal } from '../kernel/catalog.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 import type { Admit } from '../ledger/admission/admit.ts';
 import type { DuplicateRecorder } from '../ledger/admission/duplicates.ts';
-import type { WriteChange } from '../ledger/execution/change.ts';
 import type { Waiters } from '../ledger/execution/waiters.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { SigningKey } from '../ledger/signing-keys.ts';
@@ -65,7 +64,6 @@ export interface Declared {
 export interface Api extends Vitals {
   admit: Admit;
   read(id: string): Promise<IntentRecord | undefined>;
-  write: WriteChange;
   grants: Grants;
   waiters: Waiters;
   /** For MCP, whose one tool undoes a receipt or a flow. */

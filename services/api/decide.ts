@@ -1,15 +1,11 @@
-import { problem } from '../contract/problem.ts';
+import type { Problem } from '../contract/problem.ts';
 import type { Operated, Operator } from '../kernel/execution/operate.ts';
 import type { IntentRecord } from '../kernel/record.ts';
+import { changeIntent } from '../ledger/execution/change.ts';
 import type { Caller } from './caller.ts';
 import type { Api } from './context.ts';
 import { findRecord } from './receipts.ts';
 import { Refusal } from './reply.ts';
-
-/**
- * How often a decision is tried when the intent changes under it. Only one that is retried at full speed changes more.
- */
-const racesLostMax = 10;
 
 export type Decide = (record: IntentRecord, operator: Operator) => Operated;
 
@@ -21,14 +17,15 @@ export async function recordDecision(
   note: string | null,
   decide: Decide,
 ): Promise<IntentRecord> {
-  for (let lost = 0; lost < racesLostMax; lost++) {
-    const record = await findRecord(api, caller, id);
-    const operated = decide(record, { ...caller, note, now: api.ledger.clock.now() });
-    if (!operated.change) throw new Refusal(operated.problem);
-    const written = await api.write(operated.change, caller.catalog);
-    if (!written) continue;
-    if (operated.problem) throw new Refusal(operated.problem);
-    return written;
-  }
-  throw new Refusal(problem('unavailable', 'The intent kept changing meanwhile.', { retry_after: 1 }));
+  let refusal: Problem | undefined;
+  const { after } = await changeIntent(api.ledger, {
+    read: () => findRecord(api, caller, id),
+    decide(record) {
+      const { change, problem } = decide(record, { ...caller, note, now: api.ledger.clock.now() });
+      refusal = problem;
+      return { change, catalog: caller.catalog };
+    },
+  });
+  if (refusal) throw new Refusal(refusal);
+  return after as IntentRecord;
 }

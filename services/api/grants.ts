@@ -3,14 +3,14 @@ import { problem } from '../contract/problem.ts';
 import type { Grant, Receipt } from '../contract/receipt.ts';
 import { runsInCaller } from '../kernel/catalog.ts';
 import { extend } from '../kernel/execution/claim.ts';
+import type { Work } from '../kernel/execution/gate.ts';
 import { type Asker, changeFor, grantHeldBy, isGrantOf, openGrant, readReport } from '../kernel/execution/grant.ts';
 import { type Moment, settleSend } from '../kernel/execution/settle.ts';
-import type { Work } from '../kernel/execution/step.ts';
+import { awaitsRecovery } from '../kernel/gap/doubt.ts';
 import { toReceipt } from '../kernel/receipt.ts';
 import type { Change, IntentRecord } from '../kernel/record.ts';
-import { awaitsRecovery } from '../kernel/restore/gap.ts';
 import { isUnderWay } from '../kernel/status.ts';
-import { changeWriter } from '../ledger/execution/change.ts';
+import { changeIntent, type IntentDecision } from '../ledger/execution/change.ts';
 import type { Waiters } from '../ledger/execution/waiters.ts';
 import { workLoader } from '../ledger/execution/work.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -19,8 +19,6 @@ import { Refusal } from './reply.ts';
 
 /** Nothing announces that a wait, a pause or a twin's lease has ended, so a caller that waits looks this often. */
 const lookSeconds = 0.5;
-/** Each lost race is a change that someone else has made to the same intent. */
-const racesLostMax = 10;
 const insufficientPrivilege = '42501';
 
 interface Ask {
@@ -39,44 +37,40 @@ const unavailable = (detail: string) => new Refusal(problem('unavailable', detai
 /** Gives callers leave to run their intents, and records what they report. Load, let the kernel decide, write. */
 export class Grants {
   private readonly loadWork;
-  private readonly writeChange;
 
   constructor(
     private readonly ledger: Ledger,
     private readonly waiters: Waiters,
   ) {
     this.loadWork = workLoader(ledger, Number.MAX_SAFE_INTEGER);
-    this.writeChange = changeWriter(ledger, 'executor');
   }
 
   /** Waits until this caller has the grant, the intent is at rest, or the time is up. */
   async ask(caller: Caller, admitted: IntentRecord, ask: Ask): Promise<{ record: IntentRecord; grant: Grant | null }> {
     const { clock, salt } = this.ledger;
-    const { id, sequence, needs } = admitted.intent;
+    const { catalog } = caller;
+    const { sequence, needs, action } = admitted.intent;
     const asker: Asker = { agent: caller.principal.id, claimId: ask.claimId, salt };
-    // An earlier try or a need may have changed since admission read them.
-    let work =
-      ask.isFresh && sequence === 0 && !needs
-        ? { record: admitted, pausedBy: null }
-        : await this.load(caller, admitted);
+    const heldIn = (record: IntentRecord) => grantHeldBy(record, asker, clock.now(), ask.askedAt);
+    // An earlier try, a need or a neighbor may have changed since admission read them.
+    const isAllKnown = ask.isFresh && sequence === 0 && !needs && !catalog.actions.get(action)?.linkSignature;
 
-    for (let changes = 0; ; ) {
-      const { record } = work;
-      const grant = grantHeldBy(record, asker, clock.now(), ask.askedAt);
+    for (let known = isAllKnown ? { record: admitted, pausedBy: null } : undefined; ; known = undefined) {
+      const { facts, after } = await this.write<Work>({
+        known,
+        read: () => this.load(caller, admitted),
+        decide: (work) => {
+          const change = heldIn(work.record) || ask.hasLeft() ? null : changeFor(work, asker, this.moment(caller));
+          return { change, catalog };
+        },
+      });
+      const record = after ?? facts.record;
+      const grant = heldIn(record);
       if (grant || ask.hasLeft()) return { record, grant };
-
-      const change = changeFor(work, asker, this.moment(caller));
-      if (change) {
-        if (++changes > racesLostMax) throw unavailable(`${id} kept changing meanwhile.`);
-        const written = await this.write(change, caller);
-        work = written?.state.progress.open ? { record: written, pausedBy: null } : await this.load(caller, record);
-        continue;
-      }
+      if (after) continue;
       const secondsLeft = ask.waitSeconds - (clock.now() - ask.askedAt) / 1000;
       if (secondsLeft <= 0 || !isUnderWay(record.state.status) || this.waiters.isFull) return { record, grant: null };
       await this.waiters.wait(record, Math.min(secondsLeft, lookSeconds));
-      work = await this.load(caller, record);
-      changes = 0;
     }
   }
 
@@ -114,16 +108,20 @@ export class Grants {
     if (!isGrantOf(grant, id, caller.principal.id, this.ledger.salt)) {
       throw new Refusal(problem('forbidden', 'You were given no such grant for this receipt.'));
     }
-    for (let lost = 0; lost < racesLostMax; lost++) {
-      const work = (await this.loadWork({ id })) as Work | undefined;
+    const { catalog } = caller;
+    const read = async () => {
+      const work = (await this.loadWork({ id }, catalog)) as Work | undefined;
+      if (work) return work.record;
       // A copy of the feed may yet bring it back, and its caller goes on reporting until then.
-      if (!work && this.ledger.marks.gap?.pause) throw new Refusal(awaitsRecovery());
-      if (!work) throw new Refusal(problem('not_found', 'There is no such receipt.'));
-      const change = decide(work.record, this.moment(caller));
-      const written = change ? await this.write(change, caller) : work.record;
-      if (written) return written;
-    }
-    throw unavailable(`${id} kept changing meanwhile.`);
+      throw new Refusal(
+        this.ledger.marks.gap?.pause ? awaitsRecovery() : problem('not_found', 'There is no such receipt.'),
+      );
+    };
+    const { facts, after } = await this.write({
+      read,
+      decide: (record) => ({ change: decide(record, this.moment(caller)), catalog }),
+    });
+    return after ?? facts;
   }
 
   private moment({ catalog }: Caller): Moment {
@@ -132,17 +130,15 @@ export class Grants {
 
   private async load({ catalog }: Caller, { intent }: IntentRecord): Promise<Work> {
     const connector = catalog.actions.get(intent.action)?.execution.connector.name;
-    const work = await this.loadWork({ id: intent.id, connector });
+    const work = await this.loadWork({ id: intent.id, connector }, catalog);
     if (!work) throw unavailable(`The ledger has lost ${intent.id}, as in a restore.`);
     return work as Work;
   }
 
-  private write(change: Change, { catalog }: Caller): Promise<IntentRecord | null> {
-    return this.writeChange(change, catalog).catch((error) => {
+  private write<Facts>(decision: IntentDecision<Facts>) {
+    return changeIntent(this.ledger, decision).catch((error) => {
       if (error?.code !== insufficientPrivilege) throw error;
-      throw unavailable(
-        `No executor has taken up a workspace in which ${change.after.intent.action} runs in its caller.`,
-      );
+      throw unavailable('No executor has taken up a workspace in which this action runs in its caller.');
     });
   }
 }

@@ -1,10 +1,10 @@
 import { type Problem, problem } from '../contract/problem.ts';
 import type { Receipt, ReceiptFilter, ReceiptPage, Relation } from '../contract/receipt.ts';
 import type { Principal } from '../kernel/catalog.ts';
+import { awaitsRecovery } from '../kernel/gap/doubt.ts';
 import { asksForAnothers, maySee } from '../kernel/policy/visibility.ts';
 import { toReceipt } from '../kernel/receipt.ts';
 import type { IntentRecord } from '../kernel/record.ts';
-import { awaitsRecovery } from '../kernel/restore/gap.ts';
 import { isId } from '../ledger/ids.ts';
 import { listRecords } from '../ledger/queries/list.ts';
 import { type Owner, ownerFor } from '../ledger/queries/owner.ts';

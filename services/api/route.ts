@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { causeOf } from '../contract/log.ts';
 import { type Problem, type ProblemCode, problem } from '../contract/problem.ts';
 import type { Principal } from '../kernel/catalog.ts';
-import { awaitsRecovery } from '../kernel/restore/gap.ts';
+import { awaitsRecovery } from '../kernel/gap/doubt.ts';
 import { isOutage } from '../ledger/db/outage.ts';
 import { isContention } from '../ledger/db/statement.ts';
 import { authenticate, pointToIssuers, requireRole } from './auth.ts';

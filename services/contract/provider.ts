@@ -41,6 +41,8 @@ export interface Reply {
   keySpent?: boolean;
   /** The tool itself answered with an error, as against silence or a fault on the way to it. */
   answered?: boolean;
+  /** Of a success, where the provider says so: whether the effect is that of an earlier send under its key. */
+  isReplay?: boolean;
 }
 
 /** The answer to a read-only request: a `lookup` or a `require`. */

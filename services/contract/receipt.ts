@@ -80,7 +80,7 @@ export type ReceiptError = z.infer<typeof ReceiptError>;
 export const SupersessionKind = z
   .enum(['undone', 'replaced', 'redone', 'unordered'])
   .describe(
-    'undone: its undo succeeded. replaced: a later write overwrote it. redone: it is an undo, and what it undid was done again. unordered: the two overlapped, so it is not known which one stands.',
+    'undone: its undo succeeded. replaced: a later write overwrote it. redone: it is an undo, and what it undid was done again. unordered: it is not known whether this one stands, since the two overlapped, a restore hid their order, or an undo could be meant for another effect.',
   );
 export type SupersessionKind = z.infer<typeof SupersessionKind>;
 

@@ -1,5 +1,4 @@
 import type { Access, Connector, NoAccess } from '../connectors/connector.ts';
-import { anotherAccount, isAnotherAccount } from '../kernel/execution/account.ts';
 import { saltedDigest } from '../kernel/json/digest.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 
@@ -25,6 +24,5 @@ export async function reachAsUser(
   const access = await shared.forUser({ user, tenant, agent, action, connector: name, receipt: id }, traceparent);
   if ('detail' in access) return access;
   const account = saltedDigest(salt, ['account', id, access.account]);
-  if (isAnotherAccount(record, account)) return { detail: anotherAccount, isFinal: true };
   return { ...access, account, spentMs: performance.now() - askedAt };
 }

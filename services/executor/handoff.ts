@@ -1,5 +1,5 @@
 import { runsInCaller } from '../kernel/catalog.ts';
-import type { Work } from '../kernel/execution/step.ts';
+import type { Work } from '../kernel/execution/gate.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { preflightCalls } from './reads.ts';
 
@@ -19,6 +19,7 @@ export class Handoff {
     ledger.news.on('admission', (admission, { action }) => {
       if (admission.is !== 'new' || this.recent.size >= keptMax || preflightCalls(action) > 0 || runsInCaller(action))
         return;
+      if (action.linkSignature) return;
       const { record } = admission;
       if (record.state.status !== 'queued' || record.intent.sequence !== 0 || record.intent.needs || record.gap) return;
       if (JSON.stringify(record.intent.params).length > keptBytesMax) return;

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../contract/log.ts';
-import { readGeneration } from '../features/restore/ledger/restores.ts';
 import type { Catalog } from '../kernel/catalog.ts';
 import { withdrawClaim } from '../kernel/execution/claim.ts';
+import type { Work } from '../kernel/execution/gate.ts';
 import { type Moment, type Outcome, settleSend } from '../kernel/execution/settle.ts';
-import type { Work } from '../kernel/execution/step.ts';
+import { followingRefs, followingRefsAsked } from '../kernel/gap/clearance.ts';
 import type { Change, IntentRecord } from '../kernel/record.ts';
-import { followingRefs, followingRefsAsked } from '../kernel/restore/clearance.ts';
+import { readGeneration } from '../ledger/admission/key-spaces.ts';
 import { isOutage } from '../ledger/db/outage.ts';
 import { isContention } from '../ledger/db/statement.ts';
-import { changeWriter } from '../ledger/execution/change.ts';
+import { changeIntent, changeOnce } from '../ledger/execution/change.ts';
 import { type Oversized, workLoader } from '../ledger/execution/work.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { smallBytesMax } from '../ledger/records.ts';
@@ -20,7 +20,6 @@ const outageRetryMs = 200;
 export class IntentStore {
   private readonly loadWhole;
   private readonly loadSmall;
-  private readonly writeChange;
   private closed = false;
 
   constructor(
@@ -29,18 +28,17 @@ export class IntentStore {
   ) {
     this.loadWhole = workLoader(ledger, Number.MAX_SAFE_INTEGER);
     this.loadSmall = workLoader(ledger, smallBytesMax);
-    this.writeChange = changeWriter(ledger, 'executor');
   }
 
   moment = (): Moment => ({ catalog: this.catalog(), now: this.ledger.clock.now(), jitter: Math.random() });
 
   load(id: string, connector?: string): Promise<Work | undefined> {
-    return this.loadWhole({ id, connector }) as Promise<Work | undefined>;
+    return this.loadWhole({ id, connector }, this.catalog()) as Promise<Work | undefined>;
   }
 
   /** For the first look at an intent. Of a large one it reads only the size. */
   loadIfSmall(id: string): Promise<Work | Oversized | undefined> {
-    return this.loadSmall({ id });
+    return this.loadSmall({ id }, this.catalog());
   }
 
   /** The refs of the tries that may have followed it in a restore's gap. */
@@ -51,7 +49,7 @@ export class IntentStore {
 
   /** The record as it now is, or null if the fence refused the change. */
   write(change: Change, catalog = this.catalog()): Promise<IntentRecord | null> {
-    return this.writeChange(change, catalog);
+    return changeOnce(this.ledger, change, catalog);
   }
 
   /** A reply in hand is the only proof there may ever be, so it is held through any outage until it is written. */
@@ -71,29 +69,23 @@ export class IntentStore {
   }
 
   /** For a claim whose commit got no answer. */
-  withdraw(claim: Change): Promise<IntentRecord | null> {
-    return this.persist(claim.before, (record) => withdrawClaim(record, claim, this.moment()));
+  withdraw(claim: Change, token: string): Promise<IntentRecord | null> {
+    return this.persist(claim.before, (record) => withdrawClaim(record, claim, token, this.moment()));
   }
 
-  /** Decides and writes, through any outage, and decides again on a fresh record each time the fence refuses. */
+  /** Decides and writes, through any outage. Null: a restore has taken the intent. */
   private async persist(
-    known: IntentRecord,
+    inHand: IntentRecord,
     decide: (record: IntentRecord) => Change | null,
   ): Promise<IntentRecord | null> {
-    for (let record: IntentRecord | undefined = known; record; ) {
-      const change = decide(record);
-      if (!change) return record;
-      const written = await this.patiently(() => this.write(change));
-      if (written) return written;
-      record = (await this.patiently(() => this.load(known.intent.id)))?.record;
-    }
-    return null;
-  }
-
-  private async patiently<T>(work: () => Promise<T>): Promise<T> {
     for (;;) {
       try {
-        return await work();
+        const { facts, after } = await changeIntent<IntentRecord | null>(this.ledger, {
+          known: inHand,
+          read: async () => (await this.load(inHand.intent.id))?.record ?? null,
+          decide: (record) => ({ change: record && decide(record), catalog: this.catalog() }),
+        });
+        return after ?? facts;
       } catch (error) {
         if (this.closed || !(isOutage(error) || isContention(error))) throw error;
         await sleep(outageRetryMs);

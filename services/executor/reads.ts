@@ -4,8 +4,8 @@ import type { Action, Expression, Scope } from '../kernel/catalog.ts';
 import { type Looked, lookupAttempt, settleCheck, settleFirstLookup } from '../kernel/execution/findings.ts';
 import { readCheck, readLookup, readOwnFinding, unanswered } from '../kernel/execution/outcome.ts';
 import type { Moment } from '../kernel/execution/settle.ts';
+import { combined } from '../kernel/gap/clearance.ts';
 import type { AttemptRecord, Change, IntentRecord } from '../kernel/record.ts';
-import { combined } from '../kernel/restore/clearance.ts';
 
 // The attempts that change nothing at the provider: lookups and `require`.
 
@@ -39,8 +39,8 @@ export async function lookUp(reader: Reader): Promise<Looked> {
 
 async function find(reader: Reader, ref: string, readings: Map<string, Promise<Reading>>): Promise<Finding> {
   const { record, action, connector } = reader;
-  const { progress } = record.state;
-  const accepted = (ref === record.intent.ref && progress.pending?.accepted) || null;
+  const { phase } = record.state;
+  const accepted = ref === record.intent.ref && phase.is === 'pending' ? phase.accepted : null;
   const scope = { ...reader.scope, ref, accepted };
   const { lookup, render } = action.execution;
   if (lookup) {
@@ -51,7 +51,7 @@ async function find(reader: Reader, ref: string, readings: Map<string, Promise<R
 
   const rendered = record.state.request ? { ok: true, value: record.state.request } : render(scope);
   if (!connector.lookup || !('value' in rendered)) return unanswered('there is no way to ask');
-  const sentAt = progress.firstSentAt ?? record.intent.createdAt;
+  const sentAt = record.state.firstSentAt ?? record.intent.createdAt;
   const firstSentAt = Math.min(sentAt, record.gap?.backupAt ?? sentAt);
   const call = { ...callFor(record, action), ref, firstSentAt, accepted };
   return readOwnFinding(action, scope, await connector.lookup(rendered.value, call));

@@ -1,15 +1,17 @@
 import { causeOf } from '../contract/log.ts';
 import { merged } from '../contract/merged.ts';
 import type { Catalog } from '../kernel/catalog.ts';
-import { isUnsettled, settleWithoutCredential } from '../kernel/execution/account.ts';
+import { settleWithoutCredential } from '../kernel/execution/account.ts';
 import { claim, tooLateToSend } from '../kernel/execution/claim.ts';
 import { settleLookup } from '../kernel/execution/findings.ts';
+import type { Leave, Step, Work } from '../kernel/execution/gate.ts';
 import { readReply } from '../kernel/execution/outcome.ts';
 import type { Outcome } from '../kernel/execution/settle.ts';
-import { isDue, nextStep, type Step, type Work } from '../kernel/execution/step.ts';
+import { isDue, nextStep } from '../kernel/execution/step.ts';
+import { doubtfulGap } from '../kernel/gap/doubt.ts';
 import { memoryOf, memoryPerByteMax } from '../kernel/json/memory.ts';
+import { unsettledIn } from '../kernel/phase.ts';
 import type { IntentRecord } from '../kernel/record.ts';
-import { doubtfulGap } from '../kernel/restore/gap.ts';
 import { isOutage } from '../ledger/db/outage.ts';
 import { newId } from '../ledger/ids.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -85,7 +87,7 @@ export class Runner {
   }
 
   private wake({ intent, state }: IntentRecord, withinMs: number): void {
-    if (state.dueAt === null || state.progress.open) return;
+    if (state.dueAt === null || state.phase.is === 'sending') return;
     const delayMs = Math.max(0, state.dueAt - this.parts.ledger.clock.now());
     if (delayMs <= withinMs) this.parts.queue.wake(intent.connector, [intent.id], delayMs);
   }
@@ -103,26 +105,22 @@ export class Runner {
     const permit = new Permit(limiter);
     try {
       if (stopping.aborted) return null;
-      if (!waited) return await this.act(work.record, planned, permit, catalog);
+      if (!waited) return await this.act(work, planned, permit, catalog);
 
       // Time has passed, and perhaps an edit. A send is fenced by its claim, but a read would go out on stale facts.
       const current = planned.do === 'lookup' || checks > 0 ? await store.load(work.record.intent.id) : work;
       const moment = store.moment();
       const step = current && nextStep(current, moment);
       if (!step || !('action' in step) || step.action.execution.connector.name !== spec.name) return null;
-      return await this.act(current.record, step, permit, moment.catalog);
+      return await this.act(current, step, permit, moment.catalog);
     } finally {
       permit.release();
     }
   }
 
-  private async act(
-    record: IntentRecord,
-    step: Contact,
-    permit: Permit,
-    catalog: Catalog,
-  ): Promise<IntentRecord | null> {
+  private async act(work: Work, step: Contact, permit: Permit, catalog: Catalog): Promise<IntentRecord | null> {
     const { store, providers, ledger } = this.parts;
+    const { record } = work;
     const spec = step.action.execution.connector;
     const connector = providers.connector(spec);
     if (!spec.brokered) return this.actThrough({ connector }, record, step, permit, catalog);
@@ -130,8 +128,12 @@ export class Runner {
     const reach = await reachAsUser(connector, spec.name, record, ledger.salt);
     if ('detail' in reach)
       return store.write(settleWithoutCredential(record, step.action, step.do, reach, store.moment()));
-    const after = await this.actThrough(reach, record, step, permit, catalog);
-    reach.after?.(!after || isUnsettled(after));
+    const again = nextStep({ ...work, account: reach.account }, { ...store.moment(), catalog });
+    if (again.do === 'nothing') return null;
+    const after = await (again.do === 'write'
+      ? store.write(again.change)
+      : this.actThrough(reach, record, again, permit, catalog));
+    reach.after?.(!after || unsettledIn(after.state.phase) !== null);
     return after;
   }
 
@@ -144,7 +146,7 @@ export class Runner {
   ): Promise<IntentRecord | null> {
     const { store, ledger } = this.parts;
     const { action, scope } = step;
-    const { connector, account } = reach;
+    const { connector } = reach;
     const { brokered } = action.execution.connector;
     const laterRefs = doubtfulGap(record) ? await store.laterRefs(record, step.do) : [];
     const reader = {
@@ -163,34 +165,31 @@ export class Runner {
     const { instead, checks } =
       step.preflight && preflightCalls(action) > 0 ? await preflight(reader) : { instead: null, checks: [] };
     if (instead) return store.write(instead);
-    // The checks or the broker took time, in which the intent may have expired or the rules have changed.
-    if ((checks.length > 0 || brokered) && !this.stillSends(record, step)) return null;
+    // Any wait took time, in which the intent may have expired or the rules have changed.
+    const hasWaited = checks.length > 0 || laterRefs.length > 0 || brokered;
+    const leave = hasWaited ? nextStep(step.work, store.moment()) : step;
+    if (leave.do !== 'send' || leave.action !== action) return null;
 
     const token = newId('try', ledger.clock.now());
-    const change = claim(record, { action, request: step.request, token, checks, account }, ledger.clock.now());
+    const change = claim(leave, { token, checks });
     const claimed = await store.write(change, catalog).catch((error) => {
       if (!isOutage(error)) throw error;
       return 'no answer' as const;
     });
-    if (claimed === 'no answer') return store.withdraw(change);
+    if (claimed === 'no answer') return store.withdraw(change, token);
     // The fence refused the claim: someone else has changed the intent.
     if (claimed === null) return null;
 
-    const outcome = await this.send(claimed, step, reach, laterRefs);
+    const outcome = await this.send(claimed, leave, reach, laterRefs);
     // One user's rate limit must not hold back the others.
     if (outcome.retryAfterMs && outcome.outcome === 'retry' && !brokered) permit.limiter.hold(outcome.retryAfterMs);
     permit.release();
     return store.settle(claimed, token, outcome);
   }
 
-  private stillSends(record: IntentRecord, { action }: Contact): boolean {
-    const step = nextStep({ record, pausedBy: null }, this.parts.store.moment());
-    return step.do === 'send' && step.action === action;
-  }
-
   private async send(
     claimed: IntentRecord,
-    step: Extract<Step, { do: 'send' }>,
+    step: Leave,
     { connector, spentMs = 0 }: Reach,
     laterRefs: readonly string[],
   ): Promise<Outcome> {

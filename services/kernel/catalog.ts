@@ -123,6 +123,8 @@ export interface Action {
   /** Some action names this one as its `undo`. */
   isUndo: boolean;
   replaces: readonly string[];
+  /** It sets what its key may be set to again: it is a write, or an undo that does not name one effect by its id. */
+  overwrites: boolean;
   superseded: 'confirm' | 'run';
   /** A hash of all that decides what its successes supersede, or are superseded by. Null: nothing does. */
   linkSignature: string | null;

@@ -1,10 +1,19 @@
+import type { Status } from '../contract/receipt.ts';
+import type { Phase } from './phase.ts';
 import type { IntentRecord } from './record.ts';
 import { isFinal, isUnsent } from './status.ts';
 
 type Invariant = (record: IntentRecord) => boolean;
 
-const mayHaveEffect = ({ state: { progress } }: IntentRecord): boolean =>
-  Boolean(progress.open || progress.doubt || progress.pending);
+const mayHaveEffect = (status: Status): boolean => status === 'running' || status === 'unknown';
+
+const statusFits: Record<Phase['is'], (status: Status) => boolean> = {
+  unsent: isUnsent,
+  sending: (status) => status === 'running',
+  in_doubt: mayHaveEffect,
+  pending: mayHaveEffect,
+  ended: isFinal,
+};
 
 /** What holds of every record, as sentences for the error. */
 const invariants = Object.entries<Invariant>({
@@ -13,9 +22,8 @@ const invariants = Object.entries<Invariant>({
   'a final intent is never due': ({ state }) => !isFinal(state.status) || state.dueAt === null,
   'an unfinished intent is due some time, unless it is unknown': ({ state }) =>
     state.dueAt !== null || isFinal(state.status) || state.status === 'unknown',
-  'an intent that may have an effect is running or unknown, and no other is': (record) =>
-    mayHaveEffect(record) === !(isUnsent(record.state.status) || isFinal(record.state.status)),
-  'only a running intent has a send under way': ({ state }) => !state.progress.open || state.status === 'running',
+  'an intent that may have an effect is running or unknown, and running while a send is under way': ({ state }) =>
+    statusFits[state.phase.is](state.status),
   'only a success has a result': ({ state }) => state.result === null || state.status === 'succeeded',
   'an overturned intent has succeeded or is unknown': ({ state }) =>
     !state.overturned || state.status === 'succeeded' || state.status === 'unknown',

@@ -1,7 +1,8 @@
 import type { Status } from '../contract/receipt.ts';
+import { doubtfulGap, insteadOfEnding } from './gap/doubt.ts';
 import { assertSound } from './invariants.ts';
-import type { Change, EventDraft, IntentRecord, Progress, State } from './record.ts';
-import { doubtfulGap, insteadOfEnding } from './restore/gap.ts';
+import { ended } from './phase.ts';
+import type { Change, EventDraft, IntentRecord, State, StatePatch } from './record.ts';
 import { endedWithNoEffect, isFinal } from './status.ts';
 
 /**
@@ -30,7 +31,7 @@ const movesAfterRestore: Partial<Record<Status, readonly Status[]>> = {
   unknown: ['held'],
 };
 
-export type StatePatch = Partial<Omit<State, 'version' | 'updatedAt' | 'finishedAt'>>;
+const onceFinal: StatePatch = { phase: ended, dueAt: null, tries: 0, firstSentAt: null, resend: null, gapAsked: 0 };
 
 /**
  * The one way to change a state. A move that the table lacks is a bug, so it throws. What may have taken effect in a
@@ -39,7 +40,7 @@ export type StatePatch = Partial<Omit<State, 'version' | 'updatedAt' | 'finished
 export function advance(before: IntentRecord, now: number, patch: StatePatch, events: EventDraft[] = []): Change {
   const from = assertSound(before).state.status;
   const to = patch.status ?? from;
-  const gap = to !== from && endedWithNoEffect(to) && doubtfulGap(before, patch.progress);
+  const gap = to !== from && endedWithNoEffect(to) && doubtfulGap(before, patch.gapCleared);
   if (gap) {
     const instead = insteadOfEnding(before, gap, patch, events);
     return advance(before, now, instead.patch, instead.events);
@@ -47,31 +48,36 @@ export function advance(before: IntentRecord, now: number, patch: StatePatch, ev
   if (to !== from && !moves[from].includes(to) && !(before.gap && movesAfterRestore[from]?.includes(to))) {
     throw new Error(`An intent cannot go from ${from} to ${to}.`);
   }
+  return changeTo(before, now, patch, events);
+}
 
+/**
+ * For a state that the intent reached through `advance` in a ledger that has since lost it. The moves between the two
+ * are not known. A success is never given up, and a later one overturns an end with no effect.
+ */
+export function catchUp(before: IntentRecord, reached: Omit<State, 'erased' | 'finishedAt'>): Change {
+  const from = assertSound(before).state.status;
+  if (from === 'succeeded') throw new Error(`An intent cannot go from ${from} to ${reached.status}.`);
+  const overturned = reached.overturned || (reached.status === 'succeeded' && endedWithNoEffect(from));
+  const change = changeTo(before, reached.updatedAt, { ...reached, overturned }, []);
+  // A grant's id is made from a version, so none that the lost ledger used may come again.
+  change.after.state.version = Math.max(before.state.version, reached.version) + 1;
+  return change;
+}
+
+function changeTo(before: IntentRecord, now: number, patch: StatePatch, events: EventDraft[]): Change {
+  const from = before.state.status;
+  const to = patch.status ?? from;
   const state: State = { ...before.state, parkedBy: null, ...patch, version: before.state.version + 1 };
   // Evidence added to a final receipt leaves the receipt as it was.
   if (to !== from || !isFinal(from)) state.updatedAt = now;
-  if (to !== from && isFinal(to)) {
-    state.finishedAt = now;
-    state.dueAt = null;
-    state.progress = keptOnceFinal(state.progress);
-  }
+  if (to !== from && isFinal(to)) Object.assign(state, onceFinal, { finishedAt: now });
   if (!isFinal(to)) state.finishedAt = null;
   if (endedWithNoEffect(to)) state.overturned = false;
   // Erasure happens once, so whatever is learned afterwards is recorded without its content.
   if (state.erased) state.result = null;
   const told = state.erased ? events.map(({ content: _erased, ...event }) => event) : events;
   return { before, after: assertSound({ ...before, state }), events: told, at: now };
-}
-
-function keptOnceFinal({ lost, doubt, reportedBy, cleared, lastDeadline = 0 }: Progress): Progress {
-  const deadline = Math.max(lastDeadline, doubt?.deadline ?? 0);
-  return {
-    ...(lost?.length && { lost }),
-    ...(deadline > 0 && { lastDeadline: deadline }),
-    ...(reportedBy && { reportedBy }),
-    ...(cleared && { cleared }),
-  };
 }
 
 /** Ends an intent for which it is proved that nothing has taken effect. */

@@ -1,10 +1,9 @@
 import type { Next } from '../contract/receipt.ts';
 import { type Action, runsInCaller } from './catalog.ts';
 import { mayBeTriedAnew, remedyFor } from './execution/recovery.ts';
+import { afterRestore } from './gap/advice.ts';
 import { describeOvertaker } from './overtaking.ts';
 import type { IntentRecord, Overtaker } from './record.ts';
-import { afterRestore } from './restore/advice.ts';
-import { doubtfulGap } from './restore/gap.ts';
 import { isFinal } from './status.ts';
 import { afterSupersession } from './supersession/advice.ts';
 import { undoNeed } from './supersession/undo.ts';
@@ -82,7 +81,8 @@ function nextByState(record: IntentRecord, action: Action | undefined): Next {
   }
   if (state.supersession) return afterSupersession(record, state.supersession);
   if (overtakenBy && isFinal(state.status)) return afterOvertaking(record, overtakenBy);
-  if (doubtfulGap(record)) return afterRestore(record);
+  const inDoubt = afterRestore(record, action);
+  if (inDoubt) return inDoubt;
   const anew = (move: Next['do'], what: string, advice: string): Next =>
     followedBy
       ? { do: move, message: `${what} It was since tried anew: see the receipt ${followedBy}.` }

@@ -2,6 +2,7 @@ import type { Attempt, Receipt, ReceiptError } from '../contract/receipt.ts';
 import { isoTime } from '../contract/time.ts';
 import type { Catalog, Principal } from './catalog.ts';
 import { providerMessageIn } from './execution/provider-message.ts';
+import { hasNoKnownTime } from './gap/advice.ts';
 import { nextFor } from './next.ts';
 import { type AttemptRecord, decisionOf, expiryOf, type IntentRecord } from './record.ts';
 import { isFinal } from './status.ts';
@@ -14,6 +15,7 @@ export const unmetCode = 'requirement_unmet';
 export function toReceipt(record: IntentRecord, catalog: Catalog, reader: Principal['role'] = 'agent'): Receipt {
   const { intent, state } = record;
   const { supersession } = state;
+  const action = catalog.actions.get(intent.action);
   return {
     id: intent.id,
     action: intent.action,
@@ -34,7 +36,7 @@ export function toReceipt(record: IntentRecord, catalog: Catalog, reader: Princi
     guarantee: intent.guarantee,
     decision: decisionOf(record),
     attempts: state.attempts.map(toAttempt),
-    next: nextFor(record, catalog.actions.get(intent.action)),
+    next: nextFor(record, action),
     follows: intent.follows,
     followed_by: record.followedBy,
     superseded_by: supersession?.by ?? null,
@@ -46,8 +48,8 @@ export function toReceipt(record: IntentRecord, catalog: Catalog, reader: Princi
     },
     undoable: isUndoable(record, catalog),
     plan: intent.plan,
-    reported_by: state.progress.reportedBy ?? null,
-    after_restore: Boolean(record.gap && intent.ref),
+    reported_by: state.reportedBy,
+    after_restore: Boolean(record.gap && intent.ref) || hasNoKnownTime(record, action),
     overturned: state.overturned && state.status === 'succeeded',
     erased: state.erased,
     expires_at: isoTime(expiryOf(record)),

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../contract/json.ts';
-import type { ProviderResponse, RenderedRequest } from '../contract/provider.ts';
+import type { RenderedRequest } from '../contract/provider.ts';
 import type {
   Attempt,
   Decision,
@@ -10,6 +10,7 @@ import type {
   SupersessionKind,
 } from '../contract/receipt.ts';
 import type { Needs } from './catalog.ts';
+import type { Phase, SendFacts } from './phase.ts';
 
 /** What the ledger knows of one intent. Times are milliseconds since the epoch, on the database's clock. */
 export interface IntentRecord {
@@ -24,6 +25,8 @@ export interface IntentRecord {
   lostNeed: string | null;
   /** Set if a restore found it unfinished, or it was admitted soon after one. */
   gap: Gap | null;
+  /** When the latest restore that lost something was noticed. Its gap may have used this intent's `ref`. */
+  restoredAt: number | null;
 }
 
 /** The time that a restore took from the ledger. Anything may have been sent in it. */
@@ -72,13 +75,11 @@ export interface Intent {
   traceparent: string | null;
   /** The plan whose step it was admitted as. */
   plan: string | null;
-  /** It is not sent before this, since until then a send of what it would supersede may still leave. */
-  notBefore: number | null;
   createdAt: number;
   expiresAt: number;
 }
 
-export interface State {
+export interface State extends SendFacts {
   /** Every write names the version that it read: this is the fence. */
   version: number;
   status: Status;
@@ -89,7 +90,7 @@ export interface State {
   /** Null while the decision made at admission stands. */
   decision: Decision | null;
   attempts: AttemptRecord[];
-  progress: Progress;
+  phase: Phase;
   /** The bytes of the last send. Not loaded for a final intent. */
   request: RenderedRequest | null;
   result: Json;
@@ -113,8 +114,6 @@ export interface Supersession {
   by: string;
   action: string;
   at: number;
-  /** The other's `Progress.lastDeadline`, where it matters. */
-  lastDeadline?: number;
 }
 
 export type AttemptRecord = Pick<Attempt, 'kind' | 'outcome' | 'detail'> & {
@@ -122,52 +121,7 @@ export type AttemptRecord = Pick<Attempt, 'kind' | 'outcome' | 'detail'> & {
   finishedAt: number | null;
 };
 
-/** What recovery needs from the attempts so far, so that their list can be cut without loss. */
-export interface Progress {
-  /** Tries counted against the connector's `retry.attempts`. */
-  tries?: number;
-  /** Lookups since the last send. */
-  lookups?: number;
-  firstSentAt?: number;
-  /** Under a broker: a salted digest of the account that the sends since the last proof of no effect went to. */
-  account?: string;
-  /** The send under way. For a grant, `token` is its id and `claim` a digest of the `claim_id` that got it. */
-  open?: Send & { token: string; claim?: string };
-  /** It is queued, and nothing is left to wait for but its caller's asking. */
-  awaitsCaller?: boolean;
-  /** The caller whose report is the last word on it. Kept once it is final. */
-  reportedBy?: string;
-  /** Tokens of sends that were given up on. Their replies may still come. */
-  lost?: string[];
-  /** Kept once it is final: the deadline of its last uncertain send. */
-  lastDeadline?: number;
-  /**
-   * Stands for every send that may have taken effect. With `keySpent`, it is not sent again. With `answered`, the
-   * tool itself answered each of them with an error.
-   */
-  doubt?: Send & { sends: number; keySpent?: boolean; answered?: boolean };
-  /** The last reply to a send that left it in doubt. */
-  lastReply?: Pick<ProviderResponse, 'status' | 'body'> & { message?: string };
-  /** How many sends in a row the tool itself has answered with an error. */
-  toolErrors?: number;
-  /** The provider has taken it on and will finish later. */
-  pending?: { target: string; accepted: ProviderResponse | null };
-  /** The `Gap.restore` about whose gap the provider has been asked. */
-  asked?: number;
-  /** Kept once it is final: the `Gap.restore` whose gap is settled for it, by proof or an operator's word. */
-  cleared?: number;
-  /** An operator asked for another send, which gives it a new lifetime. */
-  resend?: { expiresAt: number; target: string | null };
-}
-
-export interface Send {
-  /** No byte of it leaves after this. */
-  deadline: number;
-  /** The `ConnectorSpec.target` that it went to. */
-  target: string;
-  /** How long the provider was said to honour its key, at the time. 0: it carried none. */
-  keyWindowMs: number;
-}
+export type StatePatch = Partial<Omit<State, 'version' | 'updatedAt' | 'finishedAt'>>;
 
 export interface EventDraft {
   type: EventType;
@@ -182,9 +136,12 @@ export interface Change {
   after: IntentRecord;
   events: EventDraft[];
   at: number;
+  /** Set by `claim`. It is also refused if a pause covers it, or one of these keys has moved. */
+  claim?: { keyVersions: KeyVersions | undefined };
 }
+
+export type KeyVersions = Record<string, number>;
 
 export const decisionOf = ({ intent, state }: IntentRecord): Decision => state.decision ?? intent.decision;
 
-export const expiryOf = ({ intent, state }: IntentRecord): number =>
-  state.progress.resend?.expiresAt ?? intent.expiresAt;
+export const expiryOf = ({ intent, state }: IntentRecord): number => state.resend?.expiresAt ?? intent.expiresAt;

@@ -56,3 +56,12 @@ export async function openLedger(database: Database, log: Log, ready = migrate):
     waiting: new Map(),
   };
 }
+
+/** For what every user of one ledger shares, such as a batcher. It is made on first use. */
+export function perLedger<Shared>(make: (ledger: Ledger) => Shared): (ledger: Ledger) => Shared {
+  const made = new WeakMap<Ledger, Shared>();
+  return (ledger) => {
+    if (!made.has(ledger)) made.set(ledger, make(ledger));
+    return made.get(ledger) as Shared;
+  };
+}

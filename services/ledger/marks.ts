@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter } from 'node:events';
 import type postgres from 'postgres';
-import type { Gap } from '../kernel/record.ts';
+import type { IntentRecord } from '../kernel/record.ts';
 import type { Clock } from './db/clock.ts';
 import { query, type Statement, statement, transact } from './db/statement.ts';
+
+type Restores = Pick<IntentRecord, 'gap' | 'restoredAt'>;
 
 /** A writer's latest commits. If they are in the ledger, so are all its earlier ones. */
 export interface Mark {
@@ -13,14 +15,14 @@ export interface Mark {
   at: number;
 }
 
-export type Commit = <Statements extends Statement[]>(
-  ...statements: Statements
-) => Promise<{ [At in keyof Statements]: Awaited<Statements[At]> }>;
-
 export const mayHaveGoneBack = (error: unknown): boolean => (error as { code?: string })?.code === '57R01';
 
+/** When the latest restore that lost something was noticed. */
+export const restoredAt = `(
+  select ceil(date_part('epoch', max(noticed_at)) * 1000) from intentd.restores where id > 0 and until_at > '-infinity')`;
+
 const mark = 'select intentd.mark($1, $2, $3::bigint[], $4)';
-const gapNow = 'select intentd.gap_of(now(), null) as gap';
+const restoresNow = `select intentd.gap_of(now(), null) as gap, ${restoredAt} as "restoredAt"`;
 const heartbeat = `
   with folded as (
     delete from intentd.marks
@@ -41,8 +43,9 @@ interface MarkNews {
  * that has seen more than the ledger holds can write, and so send, nothing.
  */
 export class Marks extends EventEmitter<MarkNews> {
-  /** The gap of which a new intent may be a retry, as last read. */
-  gap: Gap | null = null;
+  /** What holds for a new intent, as last read. */
+  gap: Restores['gap'] = null;
+  restoredAt: Restores['restoredAt'] = null;
   /** Null until the first heartbeat. A tool that has none leaves no marks. */
   latest: Mark | null = null;
   private issued = 0;
@@ -55,25 +58,19 @@ export class Marks extends EventEmitter<MarkNews> {
     super();
   }
 
-  /** Like `transact`, for a commit that is acted on or promised to someone. */
-  commit: Commit = (...statements) => this.run(false, statements);
-
-  /** Like `commit`, but it fails in the restored state too. */
-  admit: Commit = (...statements) => this.run(true, statements);
-
   /** Also makes an idle process a witness of any loss that is longer than the time between two of these. */
   async beat(hasStopped = false): Promise<void> {
     this.latest ??= this.startOver();
     const through = Math.min(this.issued + 1, ...this.underWay) - 1;
-    const [, [row]] = await this.commit(
+    const [, rows] = await this.commit(this.sql, false, [
       statement(this.sql, heartbeat, this.latest.writer, through, hasStopped),
-      statement<{ gap: Gap | null }>(this.sql, gapNow),
-    );
-    this.gap = row?.gap ?? null;
+      statement(this.sql, restoresNow),
+    ]);
+    Object.assign(this, rows?.[0]);
   }
 
   async refreshGap(): Promise<void> {
-    this.gap = (await query<{ gap: Gap | null }>(this.sql, gapNow))[0]?.gap ?? null;
+    Object.assign(this, (await query<Restores>(this.sql, restoresNow))[0]);
   }
 
   /** Once the loss of its commits is on record, it goes on as a new writer. */
@@ -82,20 +79,21 @@ export class Marks extends EventEmitter<MarkNews> {
     return this.latest;
   }
 
-  private async run<Statements extends Statement[]>(admits: boolean, statements: Statements) {
-    const { sql, latest: before } = this;
+  /** For `decideAndCommit` alone. With `accepts`, it also fails while a restored ledger waits for its recovery. */
+  async commit(sql: postgres.Sql, accepts: boolean, statements: Statement[]): Promise<object[][]> {
+    const { latest: before } = this;
     if (!before) return transact(sql, ...statements);
     const count = ++this.issued;
     this.underWay.add(count);
     try {
-      const marking = statement(sql, mark, before.writer, count, `{${before.counts}}`, admits);
+      const marking = statement(sql, mark, before.writer, count, `{${before.counts}}`, accepts);
       const [, ...results] = await transact(sql, marking, ...statements);
       if (this.latest?.writer === before.writer) {
         const others = this.latest.counts.filter((other) => !before.counts.includes(other));
         this.latest = { writer: before.writer, counts: [...others, count], at: this.clock.now() };
         this.emit('moved', this.latest);
       }
-      return results as unknown as { [At in keyof Statements]: Awaited<Statements[At]> };
+      return results;
     } catch (error) {
       if (mayHaveGoneBack(error)) this.emit('refused');
       throw error;

@@ -1,8 +1,10 @@
 import type { Needs } from '../kernel/catalog.ts';
 import type { Gap, Intent, IntentRecord, Overtaker, State } from '../kernel/record.ts';
+import { fromStored, type StoredProgress } from '../kernel/stored-progress.ts';
 import { batcher } from './db/batcher.ts';
 import { query, toMs } from './db/statement.ts';
 import type { Ledger } from './ledger.ts';
+import { restoredAt } from './marks.ts';
 
 /** However many records are read together, one of this size comes whole. */
 export const smallBytesMax = 4096;
@@ -21,13 +23,21 @@ export const precedesUnseen = (earlier: string, later: string): string =>
 /** Postgres works this out once for a statement, so a ledger that was never restored pays nothing for each row. */
 export const wasEverRestored = 'exists (select from intentd.restores where id > 0)';
 
+/** SQL for the id of a pause that covers an intent, or null. */
+export const pauseCovering = (intent: string, connector: string): string => `(
+  select p.id from intentd.pauses p
+  where p.lifted_at is null and (p.tenant is null or p.tenant = ${intent}.tenant)
+    and (p.agent is null or p.agent = ${intent}.agent) and (p.connector is null or p.connector = ${connector})
+    and (p.action is null or ${intent}.action like p.action_like)
+  limit 1)`;
+
 /** The columns of a record, from `intents i` and `withContent`. Past `bytesMax`, its content is left out. */
 export function recordColumns(bytesMax: string): string {
   const isWhole = `content.bytes <= ${bytesMax}`;
   return `
   i.id, i.key, i.place, i.ref, i.follows, i.last_success, i.key_space, i.tenant, i.agent, i.action, i.connector,
   i.guarantee, i.flow, i.reason, i.fingerprint, i.needs, i.decision, i.remember_ms, i.traceparent,
-  i."user", i.user_digest, i.plan_id, ${toMs('i.not_before')} as not_before, s.supersession, s.supersedes,
+  i."user", i.user_digest, i.plan_id, s.supersession, s.supersedes,
   date_part('epoch', s.sent_at) * 1000 as sent_at, date_part('epoch', s.succeeded_at) * 1000 as succeeded_at,
   ${toMs('i.created_at')} as created_at, ${toMs('i.expires_at')} as expires_at,
   s.version, s.status, ${toMs('s.due_at')} as due_at, s.parked_by, s.decision as later_decision, s.attempts, s.progress,
@@ -48,7 +58,8 @@ export function recordColumns(bytesMax: string): string {
     select need.key from json_each_text(i.needs) need
     where (select supersession is not null from intentd.states where id = need.value) limit 1
   ) end as lost_need,
-  case when ${wasEverRestored} then intentd.gap_of(intentd.asked_at(i.created_at, i.plan_id), s.finished_at) end as gap`;
+  case when ${wasEverRestored} then intentd.gap_of(intentd.asked_at(i.created_at, i.plan_id), s.finished_at) end as gap,
+  ${restoredAt} as restored_at`;
 }
 
 /** Follows a relation named `i`. The limit keeps it a probe for each row. */
@@ -74,7 +85,7 @@ export const withContent = `
 export interface RecordRow
   extends Pick<Intent, 'id' | 'key' | 'ref' | 'follows' | 'tenant' | 'agent' | 'user' | 'action' | 'connector'>,
     Pick<Intent, 'guarantee' | 'flow' | 'reason' | 'params' | 'fingerprint' | 'needs' | 'decision' | 'traceparent'>,
-    Pick<State, 'version' | 'status' | 'attempts' | 'progress' | 'request' | 'result' | 'error'>,
+    Pick<State, 'version' | 'status' | 'attempts' | 'request' | 'result' | 'error'>,
     Pick<State, 'overturned' | 'erased' | 'supersession' | 'supersedes'> {
   /** The intent's `sequence`. */
   place: number | null;
@@ -94,7 +105,8 @@ export interface RecordRow
   lost_need: string | null;
   gap: Gap | null;
   plan_id: string | null;
-  not_before: number | null;
+  progress: StoredProgress;
+  restored_at: number | null;
   sent_at: number | null;
   succeeded_at: number | null;
   needed: Needs | null;
@@ -130,7 +142,6 @@ export function toRecord(row: RecordRow): IntentRecord {
       rememberMs: row.remember_ms,
       traceparent: row.traceparent,
       plan: row.plan_id,
-      notBefore: row.not_before,
       createdAt: row.created_at,
       expiresAt: row.expires_at,
     },
@@ -141,7 +152,6 @@ export function toRecord(row: RecordRow): IntentRecord {
       parkedBy: row.parked_by,
       decision: row.later_decision,
       attempts: row.attempts,
-      progress: row.progress,
       request: row.request,
       result: row.result,
       error: row.error,
@@ -153,12 +163,14 @@ export function toRecord(row: RecordRow): IntentRecord {
       succeededAt: row.succeeded_at,
       updatedAt: row.updated_at,
       finishedAt: row.finished_at,
+      ...fromStored(row.status, row.progress),
     },
     needs: row.needed ?? {},
     followedBy: row.followed_by,
     overtakenBy: row.overtaken_by,
     lostNeed: row.lost_need,
     gap: row.gap,
+    restoredAt: row.restored_at,
   };
 }
 

@@ -15,7 +15,6 @@ import type { IntentRecord } from '../kernel/record.ts';
 import { admitter } from '../ledger/admission/admit.ts';
 import { DuplicateRecorder } from '../ledger/admission/duplicates.ts';
 import { DatabaseOpenError, isOutage } from '../ledger/db/database.ts';
-import { changeWriter } from '../ledger/execution/change.ts';
 import { Waiters } from '../ledger/execution/waiters.ts';
 import { type Ledger, openLedger } from '../ledger/ledger.ts';
 import { keepOverviewCounts } from '../ledger/queries/overview-counts.ts';
@@ -189,7 +188,6 @@ async function openApi(vitals: Vitals, features: Feature[], settings: Settings, 
     admit: admitter(ledger),
     undoFlow: givenBy(features, 'undoFlow'),
     read: recordReader(ledger),
-    write: changeWriter(ledger, 'api'),
     grants: new Grants(ledger, waiters),
     duplicates: new DuplicateRecorder(ledger),
     signingKey: await openSigningKey(ledger, settings.signingKey),

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe } from 'vitest';
 import { createStack, modes } from '../support/stack.ts';
 import { flows } from './undo/flows.ts';
+import { order } from './undo/order.ts';
 import { overlaps } from './undo/overlaps.ts';
 import { plans } from './undo/plans.ts';
 import { setters } from './undo/setters.ts';
@@ -18,6 +19,6 @@ for (const { mode, available } of modes) {
     });
     afterAll(() => it.stack?.close());
 
-    for (const part of [undos, setters, plans, overlaps, flows]) describe(part.name, () => part(it));
+    for (const part of [undos, setters, plans, overlaps, order, flows]) describe(part.name, () => part(it));
   });
 }

@@ -2,13 +2,20 @@ import { expect, test } from 'vitest';
 import { nextStep } from '../../services/kernel/execution/step.ts';
 import { advance } from '../../services/kernel/lifecycle.ts';
 
-const queued = { status: 'queued', dueAt: 0, finishedAt: null, progress: {}, result: null, overturned: false };
+const queued = {
+  status: 'queued',
+  dueAt: 0,
+  finishedAt: null,
+  phase: { is: 'unsent' },
+  result: null,
+  overturned: false,
+};
 const recordOf = (state, ref = 'ref') => ({ intent: { id: 'rcpt_1', ref }, state: { ...queued, ...state } });
 
 test.each([
-  [{ progress: { doubt: {} } }, /may have an effect is running or unknown/],
+  [{ phase: { is: 'in_doubt' } }, /may have an effect is running or unknown/],
   [{ status: 'running' }, /may have an effect is running or unknown/],
-  [{ status: 'unknown', progress: { open: {} } }, /send under way/],
+  [{ status: 'unknown', phase: { is: 'sending' } }, /running while a send is under way/],
   [{ dueAt: null }, /due some time/],
   [{ finishedAt: 1 }, /finishing time/],
   [{ status: 'failed', finishedAt: 1 }, /never due/],
@@ -24,7 +31,7 @@ test('nothing is sent without a ref', () => {
 });
 
 test('no change can queue an intent that is in doubt, or move it where the lifecycle does not lead', () => {
-  const inDoubt = recordOf({ status: 'running', progress: { doubt: {} } });
+  const inDoubt = recordOf({ status: 'running', phase: { is: 'in_doubt' } });
   expect(() => advance(inDoubt, 0, { status: 'queued' })).toThrow(/may have an effect/);
   expect(() => advance(inDoubt, 0, { status: 'canceled' })).toThrow(/cannot go from running to canceled/);
 });

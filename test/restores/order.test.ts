@@ -13,14 +13,18 @@ const actions = [
   thing('cancel'),
   thing('rent', { ...undoneBy('return'), execute: { connector: 'quick', lookup } }),
   thing('return'),
+  thing('lease', undoneBy('unlease', { id: '${result.id}' })),
+  thing('unlease'),
+  thing('put', { replaces: ['things.put'] }),
   thing('write', { replaces: ['things.write'], execute: { connector: 'bare', idempotent: true } }),
 ];
 
 /** A service on a ledger that has lost all that `inGap` did. */
-async function recoveredFrom(inGap) {
+async function recoveredFrom(inGap, { before = async (_first) => {}, flags = [] } = {}) {
   const stack = await createStack(workspace({}, actions));
   onTestFinished(() => stack.close());
   const first = await stack.start();
+  await before(first);
   const env = { DATABASE_URL: await freshDatabase() };
   await copyDatabase(stack.databaseUrl, env.DATABASE_URL);
   await inGap(first);
@@ -28,7 +32,7 @@ async function recoveredFrom(inGap) {
 
   const service = await stack.start({ env });
   await restoredOf(service);
-  await recover(stack, [], env);
+  await recover(stack, flags, env);
   const ended = async (kind, id, more = {}) => {
     const { body } = await until(async () => {
       const answer = await run(service, kind, id, 1, more);
@@ -66,10 +70,42 @@ test.runIf(hasPostgres)("a gap's effect that is learned of after its undo is not
     expect(counts(stack, [`lost-${kind}`])).toEqual([2]);
   }
 
-  // The order is known where a lookup has proved that the gap had no effect, or the undo took back an earlier one.
+  // The order is known where a lookup has proved that the gap had no effect.
   await ended('return', 'new');
   expect(await ended('rent', 'new')).toMatchObject({ status: 'succeeded', supersession: null });
-  const { id } = await ended('book', 'again');
-  await ended('cancel', 'again');
-  expect(await ended('book', 'again', { repeat_of: id })).toMatchObject({ status: 'succeeded', supersession: null });
+});
+
+test.runIf(hasPostgres).each([
+  ['in', '24h'],
+  ['after', '0s'],
+])("a provider's replay is not taken for a fresh undo or write, %s the period of doubt", async (_, period) => {
+  const was = {};
+  const before = async (first) => {
+    for (const kind of ['book', 'lease', 'put']) was[kind] = (await run(first, kind, kind)).body;
+  };
+  const undo = async (service, { id }) => (await service.as('bot').post(`/v1/receipts/${id}/undo?wait=30`, {})).body;
+  const inGap = async (first) => {
+    for (const kind of ['book', 'lease']) await undo(first, was[kind]);
+    await run(first, 'book', 'book', 1, { repeat_of: was.book.id });
+    for (const amount of [2, 3]) await run(first, 'put', 'put', amount);
+  };
+  const { stack, service } = await recoveredFrom(inGap, { before, flags: ['--until', period] });
+  const read = async ({ id }) => (await service.as('bot').get(`/v1/receipts/${id}`)).body;
+
+  const written = await until(async () => {
+    const { status, body } = await run(service, 'put', 'put', 2);
+    return status !== 503 && body;
+  });
+  const [canceled, returned] = await Promise.all([undo(service, was.book), undo(service, was.lease)]);
+  // Each kept the lost intent's ref, so the provider did nothing: it is still booked, and the last write stands.
+  expect(counts(stack, ['book', 'put', was.lease.result.id])).toEqual([3, 3, 1]);
+  for (const receipt of [canceled, written]) {
+    expect(receipt).toMatchObject({ after_restore: true, supersedes: null, next: { do: 'escalate' } });
+  }
+  for (const kind of ['book', 'put']) expect((await read(was[kind])).supersession.kind).toBe('unordered');
+  // This one names its lease, so it holds whenever it was done.
+  expect(returned).toMatchObject({ after_restore: true, supersedes: was.lease.id, next: { do: 'continue' } });
+
+  await run(service, 'cancel', 'book', 1, canceled.next.with);
+  expect(counts(stack, ['book'])).toEqual([4]);
 });

@@ -45,6 +45,32 @@ test.each([
   expect(errors).toMatchObject(message ? [error] : []);
 });
 
+const byResult = { id: '${result.id}' };
+test.each([
+  [{ repeat: 'allow' }, {}, {}, 'Under "repeat: allow", two things.book can stand under one key'],
+  [{ repeat: 'review' }, {}, {}, 'Under "repeat: review"'],
+  [{ key: 'none' }, {}, {}, 'Under "key: none"'],
+  [{ scope: 'user' }, {}, {}, 'Give things.cancel "scope: user" too.'],
+  [{ scope: 'agent' }, {}, { scope: 'user' }, 'Two agents'],
+  [{ scope: 'flow' }, {}, {}, 'Two flows'],
+  [{ key: ['id', 'amount'] }, {}, {}, 'can differ only in "amount"'],
+  [{ key: 'all' }, {}, {}, 'can differ only in "amount"'],
+  [{}, { id: 'fixed' }, {}, 'can differ only in "id"'],
+  // The result reaches no key field.
+  [{ repeat: 'allow' }, { note: '${result.id}' }, { key: 'all' }, 'Under "repeat: allow"'],
+  [{ repeat: 'allow' }, byResult, {}, null],
+  [{ repeat: 'allow', replaces: ['things.book'] }, {}, {}, null],
+  [{ key: 'none' }, byResult, {}, null],
+  [{ scope: 'user' }, byResult, {}, null],
+  [{ scope: 'user' }, {}, { scope: 'user' }, null],
+  [{ scope: 'user' }, { id: '${user}/${params.id}' }, {}, null],
+  [{ key: ['id', 'amount'] }, {}, { key: 'all' }, null],
+])('an action with %j, and an undo with %j by an action with %j', async (book, params, cancel, message) => {
+  const { errors } = await check(thing('book', { ...undoneBy('cancel', params), ...book }), thing('cancel', cancel));
+  const error = { file: 'schemas/things.book.yaml', message: expect.stringContaining(message ?? '') };
+  expect(errors).toMatchObject(message ? [error] : []);
+});
+
 test('each action says what undoes it', async () => {
   expect((await check(thing('book', undoneBy('cancel')), thing('cancel'))).actions).toMatchObject([
     { action: 'things.book', undo: 'things.cancel' },

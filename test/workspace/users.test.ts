@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { maySendAgain } from '../../services/kernel/restore/clearance.ts';
+import { maySendAgain } from '../../services/kernel/gap/clearance.ts';
 import { checkWorkspace } from '../../services/workspace/check.ts';
 import { allowAll, connectors, principal, thing, workspaceOf } from '../support/things.ts';
 import { catalogOf, writeWorkspace } from '../support/workspace.ts';

@@ -1,7 +1,7 @@
 import { Pause, PauseList, PauseRequest } from '../../contract/operations.ts';
 import { problem } from '../../contract/problem.ts';
+import { restoredAdvice } from '../../kernel/gap/doubt.ts';
 import { mismatchIn, unknownNames } from '../../kernel/policy/pauses.ts';
-import { restoredAdvice } from '../../kernel/restore/gap.ts';
 import {
   activePausesMax,
   coversUnfinished,

@@ -1,4 +1,5 @@
 import type { Receipt } from '../../contract/receipt.ts';
+import { ended, noSends } from '../../kernel/phase.ts';
 import type { Intent, IntentRecord, State } from '../../kernel/record.ts';
 
 /** All that a backtest keeps of an intent that holds a key, or once did. */
@@ -24,14 +25,15 @@ export function recordOf(holder: Holder, rememberMs: number | null = null): Inte
       ...{ id, key, action, agent, rememberMs, decision, fingerprint: holder.fingerprint ?? '' },
       ...{ sequence: null, lastSuccess: -1, follows: null, ref: null, keySpace: '', tenant: '', connector: '' },
       ...{ guarantee: 'at_most_once', flow: null, reason: null, params: null, needs: null, traceparent: null },
-      ...{ user: null, userDigest: holder.userDigest, plan: null, notBefore: null, createdAt: at, expiresAt: at },
+      ...{ user: null, userDigest: holder.userDigest, plan: null, createdAt: at, expiresAt: at },
     },
     state: {
       ...{ status, finishedAt, supersession, sentAt: finishedAt, succeededAt: finishedAt, updatedAt: at },
-      ...{ version: 0, dueAt: null, parkedBy: null, decision: null, attempts: [], progress: {}, request: null },
+      ...{ version: 0, dueAt: null, parkedBy: null, decision: null, attempts: [], phase: ended, request: null },
       ...{ result: null, error: null, erased: false, overturned: false, supersedes: null },
+      ...noSends,
     },
-    ...{ needs: {}, followedBy: null, overtakenBy: null, lostNeed: null, gap: null },
+    ...{ needs: {}, followedBy: null, overtakenBy: null, lostNeed: null, gap: null, restoredAt: null },
   };
 }
 

@@ -67,7 +67,7 @@ export async function applyOnce(
   if (earlier) {
     if (isClaimed) await keepResult(sql, call, earlier.result);
     progress.stage = 'confirming';
-    return success('committed earlier', earlier.result);
+    return success(true, earlier.result);
   }
 
   progress.stage = 'claimed';
@@ -91,9 +91,10 @@ export async function applyOnce(
   await keepResult(sql, call, body);
   timeLeftMs();
   progress.stage = 'committing';
-  return success('committed', body);
+  return success(false, body);
 }
 
-function success(detail: string, body: Json): Reply {
-  return { outcome: 'succeeded', detail, response: { status: 200, headers: {}, body } };
+function success(isReplay: boolean, body: Json): Reply {
+  const detail = isReplay ? 'committed earlier' : 'committed';
+  return { outcome: 'succeeded', detail, isReplay, response: { status: 200, headers: {}, body } };
 }

@@ -4,17 +4,17 @@ import type { Next } from '../../contract/receipt.ts';
 import { isoTime } from '../../contract/time.ts';
 import type { Action, Needs, Scope } from '../catalog.ts';
 import { mayBeTriedAnew } from '../execution/recovery.ts';
+import { awaitsRecovery } from '../gap/doubt.ts';
 import { assertSound } from '../invariants.ts';
+import { ended, noSends, unsent } from '../phase.ts';
 import { type Judgement, judge } from '../policy/judge.ts';
 import type { Ask, Usage } from '../policy/limits.ts';
 import { applyRules, mayUse } from '../policy/rules.ts';
 import { maySee } from '../policy/visibility.ts';
 import { toReceipt } from '../receipt.ts';
 import type { Gap, IntentRecord } from '../record.ts';
-import { awaitsRecovery } from '../restore/gap.ts';
 import { stands, statusAtAdmission } from '../status.ts';
 import { afterLaterWrite, supersededProblem } from '../supersession/advice.ts';
-import { quietAt } from '../supersession/quiet.ts';
 import { nothingToUndo, undoNeed } from '../supersession/undo.ts';
 import { consult, type History, noLongerStands, type Opening, type Ruling, triesResumeAt } from './history.ts';
 import { aboutOf, refOf } from './identity.ts';
@@ -35,6 +35,7 @@ export interface AdmissionFacts {
   now: number;
   /** The gap of which a new intent may be a retry. */
   gap?: Gap | null;
+  restoredAt?: number | null;
   newId(): string;
   generation(keySpace: string): number;
   history(key: string): History;
@@ -151,7 +152,7 @@ function open(submission: Submission, opening: Opening, facts: AdmissionFacts): 
   const { now, salt } = facts;
   // It could take the place of a receipt that a copy of the feed is about to bring back.
   if (facts.gap?.pause) return refuse(awaitsRecovery());
-  const gap = facts.gap ?? null;
+  const { gap = null, restoredAt = null } = facts;
 
   const resumeAt = triesResumeAt(facts.history(key), { agent: agent.id, userDigest: submission.userDigest }, now);
   if (resumeAt !== null) return refuse(refusal.tooManyTries(resumeAt - now));
@@ -172,9 +173,8 @@ function open(submission: Submission, opening: Opening, facts: AdmissionFacts): 
   if (judgement.decision.effect === 'allow' && facts.isBacklogFull?.(submission))
     return refuse(refusal.backlogFull(action));
 
-  const notBefore = quietAt(action, facts.history(key), now);
   const record = assertSound(
-    newRecord(submission, opening, judgement, { id: facts.newId(), ref, needs, needIds: ids, now, notBefore, gap }),
+    newRecord(submission, opening, judgement, { id: facts.newId(), ref, needs, needIds: ids, now, gap, restoredAt }),
   );
   const admission: NewIntent = { is: 'new', record, about: aboutOf(salt, submission.keyValues), asks: judgement.asks };
   if (judgement.denial) {
@@ -232,8 +232,8 @@ function newRecord(
     needs: Needs;
     needIds: Record<string, string> | null;
     now: number;
-    notBefore: number | null;
     gap: Gap | null;
+    restoredAt: number | null;
   },
 ): IntentRecord {
   const { action, agent } = submission;
@@ -265,18 +265,17 @@ function newRecord(
       rememberMs: action.rememberMs,
       traceparent: submission.traceparent,
       plan: submission.plan ?? null,
-      notBefore: made.notBefore,
       createdAt: now,
       expiresAt,
     },
     state: {
       version: 0,
       status,
-      dueAt: { queued: Math.min(made.notBefore ?? now, expiresAt), held: expiresAt, denied: null }[status],
+      dueAt: { queued: now, held: expiresAt, denied: null }[status],
       parkedBy: null,
       decision: null,
       attempts: [],
-      progress: {},
+      phase: denial ? ended : unsent,
       request: null,
       result: null,
       error: denial ? { code: denial.code, message: denial.message } : null,
@@ -288,11 +287,13 @@ function newRecord(
       succeededAt: null,
       updatedAt: now,
       finishedAt: denial ? now : null,
+      ...noSends,
     },
     needs: made.needs,
     followedBy: null,
     overtakenBy: null,
     lostNeed: null,
     gap: made.gap,
+    restoredAt: made.restoredAt,
   };
 }

@@ -12,7 +12,7 @@ export interface History {
    * `replaces` the newest before those that is the same as a request.
    */
   intents: readonly IntentRecord[];
-  /** Intents whose `undo` has this key, if they are not final or one of their sends may still leave. */
+  /** Intents whose `undo` has this key, if they are not final. */
   undoable?: readonly IntentRecord[];
   /** Denials at admission within `triesWindowMs`. They have no sequence number. */
   denials: readonly IntentRecord[];
@@ -135,7 +135,8 @@ function consultReference(intents: Intents, remembered: Intents, question: Quest
   const named = intents.find(({ intent }) => intent.id === reference);
   if (!named) return { is: 'invalid_reference', detail: 'It names no earlier intent with these key fields.' };
 
-  if (question.repeatOf !== null && named === toConfirm(intents) && named !== intents[0]) {
+  // The tries that it overtook were no repeats of it.
+  if (question.repeatOf !== null && named === overtakingSuccess(intents)) {
     return opening(intents, remembered, reference, question);
   }
   const follower = intents.find(({ intent }) => intent.follows === reference);
@@ -166,9 +167,15 @@ function consultReference(intents: Intents, remembered: Intents, question: Quest
  * try which an overturned success has overtaken: `retry_of` such a try may be a late copy, sent before that was known.
  */
 export function toConfirm(intents: Intents): IntentRecord | undefined {
+  const overtaking = overtakingSuccess(intents);
+  return overtaking?.state.supersession ? overtaking : intents[0];
+}
+
+/** An overturned success after which there are only tries that had no effect. */
+function overtakingSuccess(intents: Intents): IntentRecord | undefined {
   const [newest] = intents;
   const holder = intents.find(holdsKey);
-  return newest && holder?.state.supersession && overtakes(holder, newest.intent) ? holder : newest;
+  return newest && holder && hasSucceeded(holder) && overtakes(holder, newest.intent) ? holder : undefined;
 }
 
 /** Null: the request differs from it, and would replace it. */

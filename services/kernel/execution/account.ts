@@ -1,7 +1,7 @@
 import type { Action } from '../catalog.ts';
 import { advance } from '../lifecycle.ts';
+import { unsettledIn, withKeySpent } from '../phase.ts';
 import type { AttemptRecord, Change, IntentRecord } from '../record.ts';
-import { isUnsent } from '../status.ts';
 import { attemptEvent, withAttempts } from './attempts.ts';
 import { settleLookup } from './findings.ts';
 import { unanswered } from './outcome.ts';
@@ -9,17 +9,17 @@ import { failure, type Moment, stayInDoubt, tryLater } from './settle.ts';
 
 // Under a broker, one connector reaches many accounts, and a user may connect another at any time.
 
-export const isUnsettled = ({ state: { progress } }: IntentRecord): boolean =>
-  Boolean(progress.doubt || progress.pending);
-
 /**
  * A provider key holds within one account, and a lookup sees only one. So while a send is in doubt or pending, a resend
  * to another account would be a second effect, and "absent" from there would prove nothing.
  */
-export const isAnotherAccount = (record: IntentRecord, account: string): boolean =>
-  isUnsettled(record) && (record.state.progress.account ?? account) !== account;
+export const isAnotherAccount = ({ state }: IntentRecord, account: string): boolean =>
+  (unsettledIn(state.phase)?.account ?? account) !== account;
 
-export const anotherAccount = "the user's credential has changed, and may be for another account";
+export const anotherAccount = {
+  detail: "the user's credential has changed, and may be for another account",
+  isFinal: true,
+};
 
 /** Records a step for which there was no credential. Nothing left, so it needs no claim, and it ends no doubt. */
 export function settleWithoutCredential(
@@ -43,13 +43,12 @@ export function settleWithoutCredential(
   };
   const attempts = withAttempts(state.attempts, attempt);
   const events = [attemptEvent(attempt)];
-  const progress = { ...state.progress, tries: (state.progress.tries ?? 0) + 1 };
+  const patch = { attempts, tries: state.tries + 1 };
 
-  if (!isUnsent(state.status)) {
-    if (isFinal) progress.doubt &&= { ...progress.doubt, keySpent: true };
-    return stayInDoubt(record, moment, { attempts, progress }, events);
-  }
-  if (!isFinal) return tryLater(record, moment, { attempts, progress }, events, { detail });
+  const unsettled = unsettledIn(state.phase);
+  if (unsettled)
+    return stayInDoubt(record, moment, { ...patch, phase: isFinal ? withKeySpent(unsettled) : unsettled }, events);
+  if (!isFinal) return tryLater(record, moment, patch, events, { detail });
   const message = `Nothing was sent: there is no credential for this user (${cause}). They may have to connect their account.`;
   return advance(record, now, { attempts, ...failure('no_credential', message) }, events);
 }

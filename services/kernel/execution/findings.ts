@@ -1,12 +1,15 @@
-import type { Finding, ProviderResponse } from '../../contract/provider.ts';
+import type { Json } from '../../contract/json.ts';
+import type { Finding } from '../../contract/provider.ts';
 import type { Action } from '../catalog.ts';
+import { gapIsQuietAt } from '../gap/clearance.ts';
+import { cleared, doubtfulGap, mayShareRefWithGap } from '../gap/doubt.ts';
 import { advance } from '../lifecycle.ts';
+import { pendingAfter } from '../phase.ts';
 import { unmetCode } from '../receipt.ts';
-import type { AttemptRecord, Change, Gap, IntentRecord, Progress } from '../record.ts';
-import { gapIsQuietAt } from '../restore/clearance.ts';
-import { cleared, doubtfulGap } from '../restore/gap.ts';
+import type { AttemptRecord, Change, Gap, IntentRecord, State } from '../record.ts';
 import { isUnsent } from '../status.ts';
 import { attemptEvent, withAttempts } from './attempts.ts';
+import type { Check } from './outcome.ts';
 import { absenceProvesAt } from './recovery.ts';
 import { failure, type Moment, refusal, stayInDoubt, success, tryLater } from './settle.ts';
 
@@ -17,11 +20,6 @@ export interface Looked {
   finding: Finding;
   startedAt: number;
 }
-
-export type Check =
-  | { outcome: 'succeeded'; detail: string }
-  | { outcome: 'failed'; detail: string; reason: string; response: ProviderResponse }
-  | { outcome: 'retry'; detail: string };
 
 export const lookupAttempt = ({ finding, startedAt }: Looked, now: number): AttemptRecord => ({
   kind: 'lookup',
@@ -35,37 +33,46 @@ export const lookupAttempt = ({ finding, startedAt }: Looked, now: number): Atte
 export function settleLookup(record: IntentRecord, action: Action, looked: Looked, moment: Moment): Change {
   const gap = doubtfulGap(record);
   if (gap && isUnsent(record.state.status)) return settleGapLookup(record, gap, action, looked, moment);
+  const { state } = record;
+  if (state.phase.is !== 'in_doubt' && state.phase.is !== 'pending') throw new Error('There is no send to ask about.');
   const { finding, startedAt } = looked;
   const { now } = moment;
   const attempt = lookupAttempt(looked, now);
-  const attempts = withAttempts(record.state.attempts, attempt);
   const events = [attemptEvent(attempt)];
-  const known = gap ? afterAsking(record, gap, action, looked) : record.state.progress;
-  const progress = { ...known, lookups: (known.lookups ?? 0) + 1 };
+  const patch = {
+    attempts: withAttempts(state.attempts, attempt),
+    ...(gap && afterAsking(record, gap, action, looked)),
+  };
 
-  if (finding.outcome === 'found') return advance(record, now, { attempts, ...success(finding.result) }, events);
+  if (finding.outcome === 'found')
+    return advance(record, now, { attempts: patch.attempts, ...found(record, finding) }, events);
   if (finding.outcome === 'failed') {
-    return advance(record, now, { attempts, progress: cleared(record, known), ...refusal(finding) }, events);
+    return advance(record, now, { ...patch, gapCleared: cleared(record), ...refusal(finding) }, events);
   }
-  if (finding.outcome === 'pending') progress.pending ??= { target: action.execution.connector.target, accepted: null };
-
   // What counts is when the question was put: a slow answer may describe a time when the send was still on its way.
-  const provesAt = absenceProvesAt(progress, action);
+  const provesAt = absenceProvesAt(state, action);
   if (finding.outcome === 'absent' && provesAt !== null && startedAt >= provesAt) {
-    return tryLater(record, moment, { attempts, progress }, events, { detail: 'a lookup proved it absent' });
+    return tryLater(record, moment, patch, events, { detail: 'a lookup proved it absent' });
   }
-  return stayInDoubt(record, moment, { attempts, progress }, events);
+  const phase = { ...state.phase, lookups: state.phase.lookups + 1 };
+  const known = finding.outcome === 'pending' ? pendingAfter(phase, destinationOf(action), null) : phase;
+  return stayInDoubt(record, moment, { ...patch, phase: known }, events);
 }
 
+const found = (record: IntentRecord, { result }: { result: Json }) => success(result, mayShareRefWithGap(record));
+
+const destinationOf = ({ execution }: Action) => ({ target: execution.connector.target, account: null });
+
+type GapFacts = Pick<State, 'gapAsked' | 'gapCleared'>;
+
 /** The provider has been asked about a gap once it has answered, unless it said "absent" too early to be believed. */
-function afterAsking(record: IntentRecord, gap: Gap, action: Action, { finding, startedAt }: Looked): Progress {
-  const { progress } = record.state;
-  if (finding.outcome === 'inconclusive' && !finding.answered) return progress;
+function afterAsking({ state }: IntentRecord, gap: Gap, action: Action, { finding, startedAt }: Looked): GapFacts {
+  const { gapAsked, gapCleared } = state;
   const quietAt = gapIsQuietAt(gap, action);
   const foundNoEffect = quietAt !== null && (finding.outcome === 'absent' || finding.outcome === 'failed');
-  if (foundNoEffect && startedAt < quietAt) return progress;
-  const asked = { ...progress, asked: gap.restore };
-  return foundNoEffect && !gap.holdAll ? cleared(record, asked) : asked;
+  const isUnanswered = finding.outcome === 'inconclusive' && !finding.answered;
+  if (isUnanswered || (foundNoEffect && startedAt < quietAt)) return { gapAsked, gapCleared };
+  return { gapAsked: gap.restore, gapCleared: foundNoEffect && !gap.holdAll ? gap.restore : gapCleared };
 }
 
 function settleGapLookup(record: IntentRecord, gap: Gap, action: Action, looked: Looked, moment: Moment): Change {
@@ -77,16 +84,16 @@ function settleGapLookup(record: IntentRecord, gap: Gap, action: Action, looked:
   if (settled) return settled;
 
   const attempt = lookupAttempt(looked, now);
-  const progress = givesUp
-    ? { ...record.state.progress, asked: gap.restore }
+  const asked = givesUp
+    ? { gapAsked: gap.restore, gapCleared: record.state.gapCleared }
     : afterAsking(record, gap, action, looked);
-  const attempts = withAttempts(record.state.attempts, attempt);
+  const patch = { attempts: withAttempts(record.state.attempts, attempt), ...asked };
   // Sent again under this ref, it could succeed, and every later lookup would still find the gap's failure.
-  if (finding.outcome === 'failed' && !doubtfulGap(record, progress)) {
-    return advance(record, now, { attempts, progress, ...refusal(finding) }, [attemptEvent(attempt)]);
+  if (finding.outcome === 'failed' && !doubtfulGap(record, asked.gapCleared)) {
+    return advance(record, now, { ...patch, ...refusal(finding) }, [attemptEvent(attempt)]);
   }
-  const dueAt = progress.asked === gap.restore ? now : gapIsQuietAt(gap, action);
-  return advance(record, now, { attempts, progress, dueAt }, [attemptEvent(attempt)]);
+  const dueAt = asked.gapAsked === gap.restore ? now : gapIsQuietAt(gap, action);
+  return advance(record, now, { ...patch, dueAt }, [attemptEvent(attempt)]);
 }
 
 /** What `lookup.first` decides before a send. Null: go on. */
@@ -97,14 +104,13 @@ export function settleFirstLookup(record: IntentRecord, action: Action, looked: 
   const attempts = withAttempts(record.state.attempts, attempt);
   const events = [attemptEvent(attempt)];
 
-  if (finding.outcome === 'found') return advance(record, now, { attempts, ...success(finding.result) }, events);
+  if (finding.outcome === 'found') return advance(record, now, { attempts, ...found(record, finding) }, events);
   if (finding.outcome === 'pending') {
-    const pending = { target: action.execution.connector.target, accepted: null };
-    const progress = { ...record.state.progress, firstSentAt: record.state.progress.firstSentAt ?? now, pending };
-    return stayInDoubt(record, moment, { attempts, progress }, events);
+    const phase = pendingAfter(null, destinationOf(action), null);
+    return stayInDoubt(record, moment, { attempts, phase, firstSentAt: record.state.firstSentAt ?? now }, events);
   }
   const unanswered = finding.outcome === 'inconclusive' && !finding.answered;
-  return unanswered ? tryLater(record, moment, { attempts, progress: oneMoreTry(record) }, events, finding) : null;
+  return unanswered ? tryLater(record, moment, { attempts, tries: record.state.tries + 1 }, events, finding) : null;
 }
 
 /** What a `require` decides before a send. `checks` ends with its own attempt. Null: go on. */
@@ -113,9 +119,7 @@ export function settleCheck(record: IntentRecord, check: Check, checks: AttemptR
   const attempts = withAttempts(record.state.attempts, ...checks);
   const events = checks.map((attempt) => attemptEvent(attempt));
   if (check.outcome === 'retry') {
-    return tryLater(record, moment, { attempts, progress: oneMoreTry(record) }, events, check);
+    return tryLater(record, moment, { attempts, tries: record.state.tries + 1 }, events, check);
   }
   return advance(record, moment.now, { attempts, ...failure(unmetCode, check.reason, check.response) }, events);
 }
-
-const oneMoreTry = ({ state: { progress } }: IntentRecord) => ({ ...progress, tries: (progress.tries ?? 0) + 1 });

@@ -8,9 +8,10 @@ import { saltedDigest } from '../json/digest.ts';
 import { scopeOf, submitterOf } from '../policy/rules.ts';
 import type { Change, IntentRecord } from '../record.ts';
 import { claim } from './claim.ts';
+import type { Work } from './gate.ts';
 import { readReply, readReplyAsItIs } from './outcome.ts';
 import type { Moment, Outcome } from './settle.ts';
-import { nextStepForCaller, type Work } from './step.ts';
+import { nextStepForCaller } from './step.ts';
 
 // An action on a `caller` connector runs in the agent's own process. A grant is its attempt: committed before the caller
 // hears of it, and settled by the caller's report or by the end of its lease.
@@ -42,24 +43,21 @@ export function changeFor(work: Work, asker: Asker, moment: Moment): Change | nu
   const step = nextStepForCaller(work, moment);
   if (step.do !== 'send') return step.do === 'write' ? step.change : null;
   const token = grantId(record.state.version, record.intent.id, asker.agent, asker.salt);
-  return claim(
-    record,
-    { action: step.action, request: step.request, token, checks: [], claimedAs: claimDigest(asker) },
-    moment.now,
-  );
+  return claim(step, { token, claimedAs: claimDigest(asker) });
 }
 
 /** The grant that this `claim_id` holds, unless its deadline has passed. */
 export function grantHeldBy(record: IntentRecord, asker: Asker, now: number, askedAt: number): Grant | null {
-  const { open } = record.state.progress;
-  return open?.claim === claimDigest(asker) && now < open.deadline ? openGrant(record, askedAt) : null;
+  const { phase } = record.state;
+  const isHeld = phase.is === 'sending' && phase.claim === claimDigest(asker) && now < phase.deadline;
+  return isHeld ? openGrant(record, askedAt) : null;
 }
 
 /** `askedAt` is when the request arrived, which is after its caller sent it. So the caller's own count errs on the early side. */
 export function openGrant({ intent, state }: IntentRecord, askedAt: number): Grant | null {
-  const { open } = state.progress;
-  if (!open || intent.ref === null) return null;
-  return { id: open.token, ref: intent.ref, deadline: isoTime(open.deadline), deadline_ms: open.deadline - askedAt };
+  const { phase } = state;
+  if (phase.is !== 'sending' || intent.ref === null) return null;
+  return { id: phase.token, ref: intent.ref, deadline: isoTime(phase.deadline), deadline_ms: phase.deadline - askedAt };
 }
 
 export function readReport(

@@ -1,8 +1,8 @@
 import { type Problem, problem } from '../../contract/problem.ts';
 import { type Catalog, type Principal, runsInCaller } from '../catalog.ts';
+import { doubtfulGap } from '../gap/doubt.ts';
 import { toReceipt } from '../receipt.ts';
 import type { IntentRecord } from '../record.ts';
-import { doubtfulGap } from '../restore/gap.ts';
 import { isFinal, isUnsent } from '../status.ts';
 import { canLookUp, remedyFor } from './recovery.ts';
 
@@ -24,14 +24,16 @@ export function barToLookup(record: IntentRecord, catalog: Catalog, { role }: Pr
   if (doubtfulGap(record)?.pause)
     return refuse('intent_in_progress', 'Nothing is asked until "intentd recover" has run.');
   if (isUnsent(state.status)) return refuse('cannot_look_up', `It is ${state.status}: there is no send to ask about.`);
-  if (state.progress.open) return refuse('intent_in_progress', 'It is being sent, and the reply may settle it.');
+  if (state.phase.is === 'sending')
+    return refuse('intent_in_progress', 'It is being sent, and the reply may settle it.');
   if (state.erased) return refuse('cannot_look_up', 'It has been erased, so a lookup could find another effect.');
   if (state.dueAt === null) return refuse('cannot_look_up', 'Its connector no longer points to where it was sent.');
 
   // Only an executor knows where a connector points, since that may be a secret.
-  const { doubt } = state.progress;
-  const progress = { ...state.progress, doubt: doubt && { ...doubt, target: action.execution.connector.target } };
-  const isResent = remedyFor({ ...state, progress }, action, now) === 'resend';
+  const { target } = action.execution.connector;
+  const isResent =
+    state.phase.is === 'in_doubt' &&
+    remedyFor({ ...state, phase: { ...state.phase, target } }, action, now) === 'resend';
   return isResent ? refuse('intent_in_progress', 'It is about to be sent again safely, which should settle it.') : null;
 }
 

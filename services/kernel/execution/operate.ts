@@ -3,13 +3,15 @@ import type { ResolveRequest } from '../../contract/operations.ts';
 import { type Problem, problem } from '../../contract/problem.ts';
 import type { Review } from '../../contract/receipt.ts';
 import type { Catalog, Principal } from '../catalog.ts';
+import { cleared, mayShareRefWithGap } from '../gap/doubt.ts';
 import { advance, end, expire } from '../lifecycle.ts';
+import { unsent, unsettledIn } from '../phase.ts';
 import { approvalBy, whyNotCounted, withApprovals } from '../policy/approvals.ts';
 import { toReceipt } from '../receipt.ts';
 import { type Change, decisionOf, type EventDraft, expiryOf, type IntentRecord } from '../record.ts';
-import { cleared } from '../restore/gap.ts';
 import { isFinal, isUnsent } from '../status.ts';
 import { mayBeTriedAnew } from './recovery.ts';
+import { success } from './settle.ts';
 
 // What people and submitters can do to a recorded intent. Of two that race, the ledger's fence lets one through,
 // and the other is decided again on what it then finds.
@@ -113,7 +115,7 @@ export function resolve(
 ): Operated {
   const { intent, state } = record;
   const { now } = operator;
-  const gap = isFinal(state.status) || state.progress.open ? null : record.gap;
+  const gap = isFinal(state.status) || state.phase.is === 'sending' ? null : record.gap;
   if (state.status !== 'unknown' && !gap) {
     return tooLate(record, operator, `It is ${state.status}: only an unknown intent can be resolved.`);
   }
@@ -127,31 +129,31 @@ export function resolve(
   }
 
   const events: EventDraft[] = [{ type: 'resolved', ...signed(operator, { outcome }) }];
-  const ownWord = cleared(record, { ...state.progress, reportedBy: undefined });
+  const ownWord = { gapCleared: cleared(record), reportedBy: null };
   if (outcome === 'succeeded') {
     // Under `retry_after_error` a later try may have been admitted in the belief that this one had no effect.
     const overturned = state.overturned || record.followedBy !== null;
-    const patch = { status: 'succeeded' as const, result: result ?? null, error: null, progress: ownWord, overturned };
+    const patch = { ...ownWord, ...success(result, mayShareRefWithGap(record)), overturned };
     return { change: advance(record, now, patch, events) };
   }
   if (outcome === 'failed') {
     const error = { code: 'resolved_failed', message: note };
-    return { change: advance(record, now, { status: 'failed', error, progress: ownWord }, events) };
+    return { change: advance(record, now, { ...ownWord, status: 'failed', error }, events) };
   }
   if (state.overturned || record.followedBy || mayBeTriedAnew(record, operator.catalog.actions.get(intent.action))) {
     const detail = 'A later try may have followed it. Resolve it as failed, and let its agent try anew.';
     return tooLate(record, operator, detail);
   }
-  const { firstSentAt, lost, doubt, pending } = state.progress;
   const lifetimeMs = operator.catalog.actions.get(intent.action)?.expiresAfterMs ?? intent.expiresAt - intent.createdAt;
-  const resend = { expiresAt: now + lifetimeMs, target: (doubt ?? pending)?.target ?? null };
-  const progress = cleared(record, { firstSentAt, lost, resend, lastDeadline: doubt?.deadline });
+  const resend = { expiresAt: now + lifetimeMs, target: unsettledIn(state.phase)?.target ?? null };
   // After a restore it may be one that was never approved, and to say that it did not happen is no approval.
   const isHeld = gap && decisionOf(record).reviews?.some((review) => !review.approved_by);
   const next = isHeld
     ? { status: 'held' as const, dueAt: resend.expiresAt }
     : { status: 'queued' as const, dueAt: now };
-  return { change: advance(record, now, { ...next, error: null, progress }, events) };
+  return {
+    change: advance(record, now, { ...ownWord, ...next, phase: unsent, tries: 0, resend, error: null }, events),
+  };
 }
 
 const signed = ({ principal, note }: Operator, data: JsonObject = {}): Omit<EventDraft, 'type'> => ({

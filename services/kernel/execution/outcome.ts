@@ -3,7 +3,6 @@ import { merged } from '../../contract/merged.ts';
 import type { Finding, ProviderResponse, Reading, Reply } from '../../contract/provider.ts';
 import type { Action, Evaluated, Expression, Lookup, Requirement, Scope } from '../catalog.ts';
 import { cleanJson, cleanText } from '../json/clean.ts';
-import type { Check } from './findings.ts';
 import type { Outcome } from './settle.ts';
 
 // How an action reads what its provider said. Whatever comes out of here can be stored, and holds no secret.
@@ -85,6 +84,11 @@ export function readOwnFinding(action: Action, scope: Scope, finding: Finding): 
   const { result, note } = keep(action.execution.result, { ...scope, response }, action);
   return cleanFinding(action, { outcome: 'found', detail: finding.detail + note, result });
 }
+
+export type Check =
+  | { outcome: 'succeeded'; detail: string }
+  | { outcome: 'failed'; detail: string; reason: string; response: ProviderResponse }
+  | { outcome: 'retry'; detail: string };
 
 export function readCheck(action: Action, requirement: Requirement, scope: Scope, reading: Reading): Check {
   if ('error' in reading) {

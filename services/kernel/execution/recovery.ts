@@ -1,5 +1,6 @@
 import { type Action, type ConnectorSpec, runsInCaller } from '../catalog.ts';
-import type { IntentRecord, Progress, State } from '../record.ts';
+import { unsettledIn } from '../phase.ts';
+import type { IntentRecord, State } from '../record.ts';
 
 /** Providers count a key's window on their own clocks, so its last tenth is left alone. */
 export const keyWindowShare = 0.9;
@@ -23,40 +24,36 @@ export const absentAfterMs = ({ execution: { lookup, connector } }: Action): num
  * What may be done about an intent that is in doubt or pending: resend under the provider key or as idempotent,
  * else look it up, else nothing. Neither means anything once the connector points somewhere else.
  */
-export function remedyFor(
-  { status, progress, request, erased }: State,
-  action: Action | undefined,
-  now: number,
-): Remedy {
-  const { doubt, pending } = progress;
+export function remedyFor(state: State, action: Action | undefined, now: number): Remedy {
+  const unsettled = unsettledIn(state.phase);
   // A lookup that was rendered without the erased params could find another intent's effect.
-  if (erased) return 'none';
-  if (!action || action.execution.connector.target !== (pending ?? doubt)?.target) return 'none';
+  if (state.erased) return 'none';
+  if (!action || action.execution.connector.target !== unsettled?.target) return 'none';
   const { connector, idempotent } = action.execution;
 
   const canResend =
-    doubt !== undefined &&
-    !pending &&
-    !doubt.keySpent &&
-    (status === 'running' || runsInCaller(action)) &&
-    request !== null &&
-    (progress.tries ?? 0) < connector.retry.attempts &&
-    (idempotent || now + connector.timeoutMs < keyHoldsUntil(progress, connector));
+    unsettled.is === 'in_doubt' &&
+    !unsettled.keySpent &&
+    (state.status === 'running' || runsInCaller(action)) &&
+    state.request !== null &&
+    state.tries < connector.retry.attempts &&
+    (idempotent || now + connector.timeoutMs < keyHoldsUntil(state, connector));
   if (!canResend) return canLookUp(action) ? 'lookup' : 'none';
   // If a resend was uncertain too, ask before the next: a provider that is stuck on the key may still answer a lookup.
-  return canLookUp(action) && doubt.sends > 1 && !progress.lookups ? 'lookup' : 'resend';
+  return canLookUp(action) && unsettled.sends > 1 && unsettled.lookups === 0 ? 'lookup' : 'resend';
 }
 
 /** Until when every doubtful send is known to the provider by its key. */
-export function keyHoldsUntil({ doubt, firstSentAt = 0 }: Progress, connector: ConnectorSpec): number {
-  return firstSentAt + keyWindowShare * Math.min(doubt?.keyWindowMs ?? 0, connector.keyWindowMs ?? 0);
+export function keyHoldsUntil({ phase, firstSentAt }: State, connector: ConnectorSpec): number {
+  const unsettled = unsettledIn(phase);
+  const windowMs = unsettled?.is === 'in_doubt' ? unsettled.keyWindowMs : 0;
+  return (firstSentAt ?? 0) + keyWindowShare * Math.min(windowMs, connector.keyWindowMs ?? 0);
 }
 
 /** From when a lookup's "absent" proves that the doubtful sends had no effect. Null: never. */
-export function absenceProvesAt({ doubt, pending }: Progress, action: Action): number | null {
-  if (!doubt || pending) return null;
+export function absenceProvesAt({ phase, lastDeadline }: State, action: Action): number | null {
   const afterMs = absentAfterMs(action);
-  return afterMs === null ? null : doubt.deadline + afterMs;
+  return phase.is !== 'in_doubt' || lastDeadline === null || afterMs === null ? null : lastDeadline + afterMs;
 }
 
 /** Whether it is time to tell people that the outcome is not known. */
@@ -64,14 +61,15 @@ export function hasRunOut(state: State, action: Action | undefined, now: number)
   const remedy = remedyFor(state, action, now);
   // Nothing goes on by itself for a caller's intent, which is resent only if a caller asks.
   if (!action || remedy === 'none' || runsInCaller(action)) return true;
-  const { progress } = state;
-  if (progress.pending) {
-    return now >= Math.max((progress.firstSentAt ?? now) + action.expiresAfterMs, progress.resend?.expiresAt ?? 0);
+  if (state.phase.is === 'pending') {
+    return now >= Math.max((state.firstSentAt ?? now) + action.expiresAfterMs, state.resend?.expiresAt ?? 0);
   }
-  if (remedy === 'resend' || (progress.lookups ?? 0) < lookupsBeforeUnknown) return false;
-  const provesAt = absenceProvesAt(progress, action);
+  if (remedy === 'resend' || lookupsOf(state) < lookupsBeforeUnknown) return false;
+  const provesAt = absenceProvesAt(state, action);
   return provesAt === null || (state.attempts.at(-1)?.startedAt ?? now) >= provesAt;
 }
+
+const lookupsOf = ({ phase }: State): number => unsettledIn(phase)?.lookups ?? 0;
 
 /** Doubling, less up to half of it by `jitter`, which runs from 0 to 1. */
 export function backoffMs({ retry }: ConnectorSpec, setbacks: number, jitter: number, capMs = retry.maxMs): number {
@@ -84,12 +82,11 @@ export function recoveryDueAt(state: State, action: Action | undefined, now: num
   const remedy = remedyFor(state, action, now);
   if (!action || remedy === 'none' || runsInCaller(action)) return null;
   const { connector } = action.execution;
-  const { tries = 0, lookups = 0 } = state.progress;
-  if (remedy === 'resend') return now + backoffMs(connector, tries, jitter);
+  if (remedy === 'resend') return now + backoffMs(connector, state.tries, jitter);
 
   const capMs = state.status === 'unknown' ? Math.max(unknownLookupGapMsMax, connector.retry.maxMs) : undefined;
-  const dueAt = now + backoffMs(connector, lookups + 1, jitter, capMs);
-  const provesAt = absenceProvesAt(state.progress, action);
+  const dueAt = now + backoffMs(connector, lookupsOf(state) + 1, jitter, capMs);
+  const provesAt = absenceProvesAt(state, action);
   return provesAt !== null && provesAt > now ? Math.min(dueAt, provesAt) : dueAt;
 }
 
@@ -98,6 +95,7 @@ export function recoveryDueAt(state: State, action: Action | undefined, now: num
  * that met silence, this one cannot take effect later. Where a caller can be granted it again, that is the way on.
  */
 export function mayBeTriedAnew({ intent, state }: IntentRecord, action: Action | undefined): boolean {
-  if (!action?.retryAfterError || state.status !== 'unknown' || !state.progress.doubt?.answered) return false;
-  return !state.progress.pending && (!runsInCaller(action) || intent.guarantee === 'at_most_once');
+  const { status, phase } = state;
+  if (!action?.retryAfterError || status !== 'unknown' || phase.is !== 'in_doubt' || !phase.answered) return false;
+  return !runsInCaller(action) || intent.guarantee === 'at_most_once';
 }

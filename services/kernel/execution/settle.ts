@@ -1,20 +1,20 @@
 import type { Json } from '../../contract/json.ts';
-import { merged } from '../../contract/merged.ts';
 import type { ProviderResponse, Reply } from '../../contract/provider.ts';
 import type { ReceiptError } from '../../contract/receipt.ts';
 import type { Catalog } from '../catalog.ts';
-import { advance, type StatePatch } from '../lifecycle.ts';
+import { lastDeadlineOfGap } from '../gap/clearance.ts';
+import { cleared, mayShareRefWithGap } from '../gap/doubt.ts';
+import { advance } from '../lifecycle.ts';
 import { unreachableCode } from '../next.ts';
+import { type InDoubt, pendingAfter, type Sending, type Unsettled, unsent, unsettledIn } from '../phase.ts';
 import {
   type AttemptRecord,
   type Change,
   type EventDraft,
   expiryOf,
   type IntentRecord,
-  type Progress,
-  type Send,
+  type StatePatch,
 } from '../record.ts';
-import { cleared } from '../restore/gap.ts';
 import { endedWithNoEffect } from '../status.ts';
 import { counted } from '../text/counted.ts';
 import { attemptEvent } from './attempts.ts';
@@ -46,89 +46,91 @@ export interface Outcome extends Reply {
 
 /** Records what became of the send with this token. Null: that is on record already. */
 export function settleSend(record: IntentRecord, token: string, outcome: Outcome, moment: Moment): Change | null {
-  const { open, lost } = record.state.progress;
-  if (open?.token === token) return closeSend(record, open, outcome, moment);
+  const { status, phase, lost } = record.state;
+  if (phase.is === 'sending' && phase.token === token) return closeSend(record, phase, outcome, moment, lost);
   // A restore may have taken the attempt out of the ledger while its send was under way. Its proof of success
   // outweighs whatever has been said of the gap since.
-  const isFromGap = record.gap && outcome.outcome === 'succeeded' && record.state.status !== 'succeeded';
-  return lost?.includes(token) || isFromGap ? lateReply(record, token, outcome, moment) : null;
+  const isFromGap = record.gap && outcome.outcome === 'succeeded' && status !== 'succeeded';
+  return lost.includes(token) || isFromGap ? lateReply(record, token, outcome, moment) : null;
 }
 
 /** The lease has run out. Its executor may be dead, or frozen on either side of the send. */
-export function abandonSend(record: IntentRecord, moment: Moment): Change {
-  const { open, lost = [] } = record.state.progress;
-  if (!open) throw new Error('No send is under way.');
-  const outcome: Outcome = {
-    outcome: 'uncertain',
-    detail: `its ${open.claim ? 'caller' : 'executor'} stopped answering`,
-  };
-  return closeSend(record, open, outcome, moment, [...lost, open.token]);
+export function abandonSend(record: IntentRecord, send: Sending, moment: Moment): Change {
+  const detail = `its ${send.claim ? 'caller' : 'executor'} stopped answering`;
+  return closeSend(record, send, { outcome: 'uncertain', detail }, moment, [...record.state.lost, send.token]);
 }
 
-function closeSend(
-  record: IntentRecord,
-  send: Send,
-  outcome: Outcome,
-  moment: Moment,
-  lost = record.state.progress.lost,
-): Change {
+function closeSend(record: IntentRecord, send: Sending, outcome: Outcome, moment: Moment, lost: readonly string[]) {
   const { now } = moment;
-  const { open: _closed, ...before } = record.state.progress;
-  const progress: Progress = merged(before, {
-    lost,
-    tries: (before.tries ?? 0) + (outcome.unsent ? 0 : 1),
-    lookups: 0,
-  });
   const { attempts, events } = finishOpenAttempt(record, outcome, now);
-  const { doubt, pending } = progress;
-  const { response } = outcome;
-  if (response && outcome.outcome !== 'pending')
-    progress.lastReply = { status: response.status, body: response.body, message: outcome.message };
-  progress.reportedBy = outcome.reportedBy;
-  progress.toolErrors = outcome.answered && outcome.outcome === 'uncertain' ? (before.toolErrors ?? 0) + 1 : undefined;
+  const tries = record.state.tries + (outcome.unsent ? 0 : 1);
+  const patch = { attempts, tries, lost, reportedBy: outcome.reportedBy ?? null };
+  const stayIn = (phase: Unsettled, more?: StatePatch) =>
+    stayInDoubt(record, moment, { ...patch, ...more, phase: afterReply(phase, outcome) }, events, outcome.retryAfterMs);
+  const { earlier } = send;
 
   switch (outcome.outcome) {
-    case 'succeeded':
-      return advance(record, now, { attempts, progress, ...success(outcome.result) }, events);
+    case 'succeeded': {
+      const done = success(outcome.result, mayBeReplay(record, outcome, moment));
+      return advance(record, now, Object.assign(done, patch), events);
+    }
     case 'pending':
-      progress.pending = { target: send.target, accepted: outcome.response ?? null };
-      break;
-    case 'uncertain':
-      progress.doubt = {
-        deadline: Math.max(send.deadline, doubt?.deadline ?? 0),
-        target: send.target,
-        keyWindowMs: Math.min(send.keyWindowMs, doubt?.keyWindowMs ?? send.keyWindowMs),
-        sends: (doubt?.sends ?? 0) + 1,
-        answered: (outcome.answered && (doubt ? doubt.answered : true)) || undefined,
-        keySpent: outcome.keySpent || (progress.toolErrors ?? 0) >= toolErrorsMax || undefined,
-      };
-      break;
+      return stayIn({ ...pendingAfter(earlier, send, null), accepted: outcome.response ?? null });
+    case 'uncertain': {
+      const lastDeadline = Math.max(send.deadline, record.state.lastDeadline ?? 0);
+      return stayIn(earlier?.is === 'pending' ? earlier : doubtAfter(earlier, send, outcome), { lastDeadline });
+    }
     case 'failed':
     case 'retry':
       // Doubt is sticky: this refusal says nothing about an earlier send, unless it is the verdict under the key.
-      if (pending || (doubt && !isVerdict(record, outcome, moment))) {
-        if (doubt) progress.doubt = { ...doubt, sends: doubt.sends + 1 };
-        break;
-      }
-      if (outcome.outcome === 'retry') return tryLater(record, moment, { attempts, progress }, events, outcome);
-      return advance(
-        record,
-        now,
-        { attempts, progress: afterRefusal(record, progress, outcome), ...refusal(outcome) },
-        events,
-      );
+      if (earlier?.is === 'pending') return stayIn(earlier);
+      if (earlier && !isVerdict(record, send, outcome, moment))
+        return stayIn({ ...earlier, sends: earlier.sends + 1, toolErrors: 0 });
+      if (outcome.outcome === 'retry') return tryLater(record, moment, patch, events, outcome);
+      return advance(record, now, { ...patch, gapCleared: afterRefusal(record, outcome), ...refusal(outcome) }, events);
   }
-  return stayInDoubt(record, moment, { attempts, progress }, events, outcome.retryAfterMs);
+}
+
+function afterReply(phase: Unsettled, { outcome, response, message }: Outcome): Unsettled {
+  const isEvidence = response && outcome !== 'pending';
+  const lastReply = isEvidence ? { status: response.status, body: response.body, message } : phase.lastReply;
+  return { ...phase, lookups: 0, lastReply };
+}
+
+function doubtAfter(earlier: InDoubt | null, send: Sending, { answered = false, keySpent = false }: Outcome): InDoubt {
+  const toolErrors = answered ? (earlier?.toolErrors ?? 0) + 1 : 0;
+  return {
+    is: 'in_doubt',
+    target: send.target,
+    account: send.account,
+    keyWindowMs: Math.min(send.keyWindowMs, earlier?.keyWindowMs ?? send.keyWindowMs),
+    sends: (earlier?.sends ?? 0) + 1,
+    keySpent: keySpent || toolErrors >= toolErrorsMax,
+    answered: answered && (earlier?.answered ?? true),
+    toolErrors,
+    lookups: 0,
+    lastReply: earlier?.lastReply ?? null,
+  };
+}
+
+/** Whether this reply may be the provider's record of a send in a gap, for as long as it keeps that send's key. */
+function mayBeReplay(record: IntentRecord, { isReplay }: Outcome, { catalog }: Moment): boolean {
+  const { intent, state, restoredAt } = record;
+  if (restoredAt === null || !mayShareRefWithGap(record)) return false;
+  const action = catalog.actions.get(intent.action);
+  if (isReplay !== undefined || !action) return isReplay ?? true;
+  const { keyWindowMs } = action.execution.connector;
+  return keyWindowMs !== null && (state.firstSentAt ?? 0) < lastDeadlineOfGap(restoredAt, action) + keyWindowMs;
 }
 
 /** A transaction looks for the later tries of a gap too, so its verdict speaks for all of them. A provider key's does not. */
-const afterRefusal = (record: IntentRecord, progress: Progress, { verdict }: Outcome): Progress =>
-  verdict && record.intent.guarantee === 'transaction' ? cleared(record, progress) : progress;
+const afterRefusal = (record: IntentRecord, { verdict }: Outcome): number =>
+  verdict && record.intent.guarantee === 'transaction' ? cleared(record) : record.state.gapCleared;
 
-function isVerdict({ intent, state }: IntentRecord, outcome: Outcome, { catalog }: Moment): boolean {
+function isVerdict({ intent, state }: IntentRecord, send: Sending, outcome: Outcome, { catalog }: Moment): boolean {
   const connector = catalog.actions.get(intent.action)?.execution.connector;
   if (outcome.outcome !== 'failed' || !outcome.verdict || !connector) return false;
-  return (state.progress.open?.deadline ?? Number.POSITIVE_INFINITY) <= keyHoldsUntil(state.progress, connector);
+  return send.deadline <= keyHoldsUntil(state, connector);
 }
 
 function finishOpenAttempt({ state }: IntentRecord, { outcome, detail, response }: Outcome, now: number) {
@@ -136,7 +138,9 @@ function finishOpenAttempt({ state }: IntentRecord, { outcome, detail, response 
   return { attempts: state.attempts.with(-1, finished), events: [attemptEvent(finished, response && { response })] };
 }
 
-export const success = (result: Json = null) => ({ status: 'succeeded' as const, result, error: null });
+export function success(result: Json | undefined, mayBeFromGap: boolean): StatePatch {
+  return { status: 'succeeded', result: result ?? null, error: null, mayBeFromGap };
+}
 
 const quoting = (sentence: string, message: string | undefined): string =>
   message ? `${sentence} It said: ${message}` : sentence;
@@ -155,12 +159,11 @@ export function failure(code: string, message: string, response?: Pick<ProviderR
 export function tryLater(
   record: IntentRecord,
   { catalog, now, jitter }: Moment,
-  patch: StatePatch & Required<Pick<StatePatch, 'progress'>>,
+  patch: StatePatch,
   events: EventDraft[],
   { detail, response, retryAfterMs = 0 }: Pick<Reply, 'detail' | 'response' | 'retryAfterMs'>,
 ): Change {
-  const { doubt: _proved, lastReply: _settled, account: _free, ...progress } = patch.progress;
-  const tries = progress.tries ?? 0;
+  const { tries = record.state.tries } = patch;
   const connector = catalog.actions.get(record.intent.action)?.execution.connector;
   if (connector && tries >= connector.retry.attempts) {
     const message = `It had no effect in ${counted(tries, 'attempt')} (last: ${detail}).`;
@@ -168,7 +171,7 @@ export function tryLater(
   }
   const waitMs = Math.max(connector ? backoffMs(connector, tries, jitter) : 0, retryAfterMs);
   const dueAt = Math.min(now + Math.ceil(waitMs), expiryOf(record));
-  return advance(record, now, { ...patch, progress, status: 'queued', dueAt, error: null }, events);
+  return advance(record, now, { ...patch, phase: unsent, status: 'queued', dueAt, error: null }, events);
 }
 
 /** The effect may have happened. Schedules the next remedy, and says `unknown` when those have run out. */
@@ -192,7 +195,7 @@ export function stayInDoubt(
   if (!givesUp) return advance(record, now, { ...patch, status: state.status, dueAt }, events);
 
   const last = state.attempts.findLast(({ kind }) => kind === 'send')?.detail ?? 'none';
-  const { lastReply } = state.progress;
+  const lastReply = unsettledIn(state.phase)?.lastReply ?? undefined;
   const message = quoting(`Nothing proves whether it took effect (last send: ${last}).`, lastReply?.message);
   const { error } = failure('outcome_unknown', message, lastReply);
   return advance(record, now, { ...patch, status: 'unknown', dueAt, error }, [...events, { type: 'unknown' }]);
@@ -201,24 +204,22 @@ export function stayInDoubt(
 /** The reply to a send that was given up on. It is evidence, and only proof that it was accepted changes anything. */
 function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment: Moment): Change {
   const { now } = moment;
-  const { status, progress: before } = record.state;
-  const progress = { ...before, lost: before.lost?.filter((other) => other !== token) };
+  const { state } = record;
+  const { status, phase } = state;
+  const lost = state.lost.filter((other) => other !== token);
   const content = { response: outcome.response ?? null, result: outcome.result ?? null };
   const events: EventDraft[] = [
     { type: 'late_reply', data: { outcome: outcome.outcome, detail: outcome.detail }, content },
   ];
 
   if (outcome.outcome === 'succeeded' && status !== 'succeeded') {
-    const { reportedBy } = outcome;
-    const patch: StatePatch = { progress: { ...progress, reportedBy }, ...success(outcome.result) };
-    if (before.open) {
+    const isFromGap = !state.lost.includes(token) || mayBeReplay(record, outcome, moment);
+    const patch: StatePatch = { lost, reportedBy: outcome.reportedBy ?? null, ...success(outcome.result, isFromGap) };
+    if (phase.is === 'sending') {
       const moot = finishOpenAttempt(record, { outcome: 'uncertain', detail: 'an earlier send settled it' }, now);
       patch.attempts = moot.attempts;
-      patch.progress = {
-        lost: [...(progress.lost ?? []), before.open.token],
-        lastDeadline: before.open.deadline,
-        reportedBy,
-      };
+      patch.lost = [...lost, phase.token];
+      patch.lastDeadline = Math.max(phase.deadline, state.lastDeadline ?? 0);
       events.push(...moot.events);
     }
     if (endedWithNoEffect(status)) {
@@ -228,26 +229,23 @@ function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment
     return advance(record, now, patch, events);
   }
 
-  if (outcome.outcome === 'pending' && status !== 'succeeded') {
-    progress.pending ??= { target: outcome.target ?? '', accepted: (!record.state.erased && outcome.response) || null };
-    if (endedWithNoEffect(status)) return reopen(record, progress, events, moment);
-    if (!before.open) return stayInDoubt(record, moment, { progress }, events);
-  }
-  return advance(record, now, { progress, parkedBy: record.state.parkedBy }, events);
+  const unchanged = { lost, parkedBy: state.parkedBy };
+  if (outcome.outcome !== 'pending' || status === 'succeeded') return advance(record, now, unchanged, events);
+  const at = { target: outcome.target ?? '', account: null };
+  const pending = pendingAfter(unsettledIn(phase), at, (!state.erased && outcome.response) || null);
+  if (phase.is === 'sending')
+    return advance(record, now, { ...unchanged, phase: { ...phase, earlier: pending } }, events);
+  return (phase.is === 'ended' ? reopen : stayInDoubt)(record, moment, { lost, phase: pending }, events);
 }
 
 /** Its receipt said that nothing had happened, and the provider has accepted it after all. It is polled from now on. */
-function reopen(record: IntentRecord, pending: Progress, events: EventDraft[], moment: Moment): Change {
+function reopen(record: IntentRecord, moment: Moment, pending: StatePatch, events: EventDraft[]): Change {
   const { catalog, now, jitter } = moment;
   const { intent, state } = record;
   const firstSentAt = state.attempts.find(({ kind }) => kind === 'send')?.startedAt ?? intent.createdAt;
   const message = `It had ended ${state.status}, and then a late reply showed that the provider had accepted it.`;
-  const patch = {
-    status: 'unknown' as const,
-    overturned: true,
-    error: { code: 'outcome_unknown', message },
-    progress: { ...pending, firstSentAt },
-  };
+  const error = { code: 'outcome_unknown', message };
+  const patch = { ...pending, status: 'unknown' as const, overturned: true, error, firstSentAt };
   const dueAt = recoveryDueAt({ ...state, ...patch }, catalog.actions.get(intent.action), now, jitter);
   return advance(record, now, { ...patch, dueAt }, [...events, { type: 'unknown', data: { was: state.status } }]);
 }

@@ -1,4 +1,5 @@
 import type { Catalog, NoticeEvent } from '../catalog.ts';
+import { unsettledIn } from '../phase.ts';
 import type { State, Supersession } from '../record.ts';
 import { isFinal, isUnderWay } from '../status.ts';
 
@@ -22,8 +23,7 @@ export function noticesFor({ notify }: Catalog, before: State | null, after: Sta
 
 function outdatesMessages(before: State, after: State): boolean {
   if (before.status === after.status) return before.status === 'held' && before.decision !== after.decision;
-  const { resend, doubt, pending } = before.progress;
-  const mayHaveWaited = Boolean(after.decision || resend || doubt || pending);
+  const mayHaveWaited = Boolean(after.decision || before.resend || unsettledIn(before.phase));
   return waitsForPerson(before.status) || (mayHaveWaited && (isFinal(after.status) || waitsForPerson(after.status)));
 }
 

@@ -14,7 +14,7 @@ export function whatCameAfter({ kind, by, action, at }: Supersession): string {
     undone: `then undone by ${other} at ${isoTime(at)}, so it no longer stands`,
     replaced: `then replaced by ${other} at ${isoTime(at)}, so it no longer stands`,
     redone: `then ${other} did again, at ${isoTime(at)}, what this had undone, so this no longer stands`,
-    unordered: `so was ${other}. The two overlapped, so it is not known which one stands`,
+    unordered: `so was ${other}. The two may have overlapped, or cannot be told apart, so it is not known what stands`,
   }[kind];
 }
 

@@ -1,22 +1,10 @@
 import { SupersessionKind } from '../../contract/receipt.ts';
 import type { Catalog } from '../catalog.ts';
 import type { IntentRecord, Supersession } from '../record.ts';
-import { gapOfEffect } from '../restore/gap.ts';
-import { hasSucceeded } from '../status.ts';
-import { unguardedDeadline } from './quiet.ts';
+import { hasSucceeded, stands } from '../status.ts';
+import type { Neighbors } from './neighbors.ts';
+import { undoNeed } from './undo.ts';
 import { agrees, type UndoKey } from './undo-key.ts';
-
-/** A success, and the other successes that it may supersede or be superseded by. */
-export interface LinkFacts {
-  success: IntentRecord;
-  undoKey: UndoKey | null;
-  /** The latest under its own key. */
-  sameKey: readonly IntentRecord[];
-  /** The latest under its undo's key. */
-  undos: readonly IntentRecord[];
-  /** Those that stand, and whose undo has its key. */
-  undoable: readonly { record: IntentRecord; undoKey: UndoKey }[];
-}
 
 export interface Link {
   superseded: IntentRecord;
@@ -32,8 +20,15 @@ export const needsLinking = (record: IntentRecord, { actions }: Catalog): boolea
   (record.state.supersession?.kind !== 'replaced' || Boolean(actions.get(record.intent.action)?.isUndo));
 
 /** Which successes stop standing, now that this one has come about. Nothing else decides that. */
-export function linksOf(facts: LinkFacts, catalog: Catalog, salt: string, now: number): Link[] {
-  const { success, undoKey } = facts;
+export function linksOf(
+  success: IntentRecord,
+  neighbors: Neighbors,
+  catalog: Catalog,
+  salt: string,
+  now: number,
+): Link[] {
+  const { undoKey } = neighbors;
+  const actionOf = ({ intent }: IntentRecord) => catalog.actions.get(intent.action);
   const links = new Map<string, Link>();
 
   function link(superseded: IntentRecord, kind: SupersessionKind, by: IntentRecord): void {
@@ -42,39 +37,51 @@ export function linksOf(facts: LinkFacts, catalog: Catalog, salt: string, now: n
     if (recorded && (recorded !== 'unordered' || kind === 'unordered')) return;
     const found = links.get(superseded.intent.id)?.supersession.kind;
     if (found && SupersessionKind.options.indexOf(found) <= SupersessionKind.options.indexOf(kind)) return;
-    const supersession = {
-      kind,
-      by: by.intent.id,
-      action: by.intent.action,
-      at: now,
-      lastDeadline: unguardedDeadline(by),
-    };
+    const supersession = { kind, by: by.intent.id, action: by.intent.action, at: now };
     links.set(superseded.intent.id, { superseded, supersession });
   }
 
-  function linkUndo(done: IntentRecord, itsUndo: UndoKey, undo: IntentRecord): void {
+  /** Whether the undo can only be meant for this one of the effects that have its key. */
+  function isMeantFor(undo: IntentRecord, done: IntentRecord, candidates: readonly IntentRecord[]): boolean {
+    if (undo.intent.needs?.[undoNeed] === done.intent.id) return true;
+    const isBrokered = [undo, done].some((each) => actionOf(each)?.execution.connector.brokered);
+    if (isBrokered && undo.intent.userDigest !== done.intent.userDigest) return false;
+    return !candidates.some((other) => other.intent.id !== done.intent.id && stands(other) && !isAfter(other, undo));
+  }
+
+  function linkUndo(
+    done: IntentRecord,
+    itsUndo: UndoKey,
+    undo: IntentRecord,
+    candidates: readonly IntentRecord[],
+  ): void {
     if (undo.intent.action !== itsUndo.action || undo.intent.id === done.intent.id) return;
-    if (isAfter(done, undo) && !mayHaveTakenBack(undo, done)) {
+    if (isAfter(done, undo) && !done.state.mayBeFromGap) {
       link(undo, 'redone', done);
       return;
     }
     const isWhole = agrees(undo, itsUndo, catalog, salt);
-    const isInOrder = isAfter(undo, done);
-    if (isWhole !== false) link(done, isWhole && isInOrder ? 'undone' : 'unordered', undo);
+    // The undo of one effect by its id has taken that effect back, whenever it was done.
+    const isInOrder = isAfter(undo, done) && !(undo.state.mayBeFromGap && actionOf(undo)?.overwrites);
+    const isKnown = isWhole && isInOrder && isMeantFor(undo, done, candidates);
+    if (isWhole !== false) link(done, isKnown ? 'undone' : 'unordered', undo);
     if (!isInOrder) link(undo, 'unordered', done);
   }
 
   const replaces = (later: IntentRecord, earlier: IntentRecord) =>
-    catalog.actions.get(later.intent.action)?.replaces.includes(earlier.intent.action);
+    actionOf(later)?.replaces.includes(earlier.intent.action);
 
   // What it took back may since have been done and undone again, and no later success would look this far back.
-  const isLateUndo = success.state.overturned && catalog.actions.get(success.intent.action)?.isUndo;
+  const isLateUndo = success.state.overturned && actionOf(success)?.isUndo;
 
-  for (const { record, undoKey: its } of facts.undoable) linkUndo(record, its, success);
-  if (undoKey) for (const undo of facts.undos) linkUndo(success, undoKey, undo);
-  for (const other of facts.sameKey.filter(({ intent }) => intent.id !== success.intent.id)) {
+  const undoable = neighbors.undoable.filter(({ record }) => hasSucceeded(record));
+  const candidates = undoable.map(({ record }) => record);
+  for (const { record, undoKey: its } of undoable) linkUndo(record, its, success, candidates);
+  if (undoKey)
+    for (const undo of neighbors.undos.filter(hasSucceeded)) linkUndo(success, undoKey, undo, neighbors.rivals);
+  for (const other of neighbors.sameKey.filter((each) => hasSucceeded(each) && each.intent.id !== success.intent.id)) {
     const [earlier, later] = isAfter(success, other) ? [other, success] : [success, other];
-    if (isAfter(later, earlier)) {
+    if (isAfter(later, earlier) && !later.state.mayBeFromGap) {
       if (replaces(later, earlier)) link(earlier, 'replaced', later);
     } else if (replaces(later, earlier) || replaces(earlier, later)) {
       link(earlier, 'unordered', later);
@@ -89,13 +96,6 @@ export function linksOf(facts: LinkFacts, catalog: Catalog, salt: string, now: n
 /** Whether `later` was first sent after the success of `earlier` was on record. Otherwise their sends may have overlapped. */
 function isAfter({ intent, state }: IntentRecord, earlier: IntentRecord): boolean {
   if (intent.key === earlier.intent.key && intent.lastSuccess === earlier.intent.sequence) return true;
-  // An older release stamped no times, and an intent that a lookup found done was never sent.
-  const sentAt = state.sentAt ?? state.attempts[0]?.startedAt ?? intent.createdAt;
-  return sentAt >= (earlier.state.succeededAt ?? earlier.state.finishedAt ?? Number.POSITIVE_INFINITY);
-}
-
-/** An undo that took back nothing on record may have met an effect that a restore had made the ledger forget. */
-function mayHaveTakenBack({ state }: IntentRecord, done: IntentRecord): boolean {
-  const gap = gapOfEffect(done);
-  return gap !== null && state.supersedes === null && (state.finishedAt ?? 0) >= gap.backupAt;
+  // One that a lookup found done was never sent, and its admission is the earliest that it can have been.
+  return (state.sentAt ?? intent.createdAt) >= (earlier.state.succeededAt ?? Number.POSITIVE_INFINITY);
 }

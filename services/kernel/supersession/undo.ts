@@ -38,7 +38,7 @@ function refusalByStatus({ intent: { id }, state: { status, supersession } }: In
   const { kind, by } = supersession;
   if (kind === 'unordered') {
     return cannotUndo(
-      `${id} overlapped with ${by}, so it is not known to stand.`,
+      `${by} may have undone or replaced ${id}, so that is not known to stand.`,
       'escalate',
       'Tell a person, who can check.',
     );

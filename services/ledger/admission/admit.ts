@@ -3,16 +3,14 @@ import { type Admission, replaysReversible } from '../../kernel/admission/admit.
 import type { Answer, Batch } from '../../kernel/admission/batch.ts';
 import type { Submission } from '../../kernel/admission/submission.ts';
 import type { Action } from '../../kernel/catalog.ts';
+import { type Decided, decideAndCommit, outdated } from '../commit.ts';
 import { batcher, type Job } from '../db/batcher.ts';
-import { isContention } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 import { Backlogs } from './backlogs.ts';
 import { decideBatch } from './decide.ts';
-import { insertBatch } from './insert.ts';
+import { admissionStatements } from './insert.ts';
 import { KeySpaceStamps } from './key-spaces.ts';
 
-/** Each lost race is another's progress, so few are lost in a row. */
-const racesLostMax = 5;
 /** An outdated key definition can cause these refusals. They write nothing, so the definition is checked first. */
 const refusalsOnKeys: ProblemCode[] = ['idempotency_key_reused', 'invalid_reference', 'prerequisite_missing'];
 
@@ -45,40 +43,40 @@ export function admitter(ledger: Ledger): Admit {
     return needs.map((need) => catalog.actions.get(need.action) as Action).find((needed) => !stamps.fit(needed));
   }
 
-  async function attempt(waiting: Request[]): Promise<void> {
+  async function decide(waiting: Request[]): Promise<Decided<void>> {
     // So that the first request after `intentd recover` is not refused.
     if (ledger.marks.gap?.pause) await ledger.marks.refreshGap();
     if (waiting.some(({ item }) => outdatedIn(item))) {
       await stamps.refresh();
       for (const request of waiting) {
-        const outdated = outdatedIn(request.item);
-        if (outdated) request.resolve(redefined(outdated));
+        const action = outdatedIn(request.item);
+        if (action) request.resolve(redefined(action));
       }
     }
     const requests = waiting.filter(({ done }) => !done);
     const submissions = requests.map(({ item }) => item);
 
     const batch = await decideBatch(ledger, stamps, backlogs, submissions);
-    if (batch.answers.some(isRefusedOnKeys) && (await stamps.refresh())) return attempt(requests);
+    if (batch.answers.some(isRefusedOnKeys) && (await stamps.refresh())) return { answer: () => outdated };
     // A read does not show a restore that nobody has noticed yet, and a mark does.
-    if (batch.answers.some(({ admission, submission }) => replaysReversible(admission, submission)))
-      await ledger.marks.admit();
-    answer(requests, batch, true);
-    if (batch.intents.length > 0 || batch.bindings.size > 0) await insertBatch(ledger, batch, stamps);
-    backlogs.add(batch);
-    answer(requests, batch);
+    const needsMark = batch.answers.some(({ admission, submission }) => replaysReversible(admission, submission));
+    if (!needsMark) answer(requests, batch, true);
+    const statements = batch.intents.length + batch.bindings.size > 0 ? admissionStatements(ledger, batch, stamps) : [];
+    return {
+      writes: needsMark || statements.length > 0 ? { statements, accepts: true } : undefined,
+      answer() {
+        backlogs.add(batch);
+        answer(requests, batch);
+      },
+    };
   }
 
-  return batcher(async (requests) => {
-    for (let lost = 1; ; lost++) {
-      try {
-        return await attempt(requests.filter(({ done }) => !done));
-      } catch (error) {
-        if (!isContention(error) || lost === racesLostMax) throw error;
-        await stamps.refresh();
-      }
-    }
-  });
+  return batcher((requests) =>
+    decideAndCommit(ledger, async (isAgain) => {
+      if (isAgain) await stamps.refresh();
+      return decide(requests.filter(({ done }) => !done));
+    }),
+  );
 }
 
 const isRefusedOnKeys = ({ admission }: Answer): boolean =>

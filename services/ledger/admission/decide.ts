@@ -23,6 +23,7 @@ export async function decideBatch(
     salt: ledger.salt,
     now,
     gap: ledger.marks.gap,
+    restoredAt: ledger.marks.restoredAt,
     newId: () => newId('rcpt', now),
     generation: (keySpace) => stamps.generation(keySpace),
     isBacklogFull: backlogs.isFull,

@@ -15,16 +15,16 @@ const insertIntents = `
       id text, key text, sequence integer, ref text, follows text, "lastSuccess" integer, "keySpace" text, tenant text,
       agent text, action text, connector text, guarantee text, flow text, reason text, params json, fingerprint text,
       needs json, decision json, "rememberMs" float8, traceparent text, "createdAt" float8, "expiresAt" float8,
-      plan text, "notBefore" float8, about bigint, "aboutMore" bigint[], status text, "dueAt" float8, "finishedAt" float8, error json,
+      plan text, about bigint, "aboutMore" bigint[], status text, "dueAt" float8, "finishedAt" float8, error json,
       "user" text, "userDigest" text)
   ), intents as (
     insert into intentd.intents (
       id, key, place, ref, follows, last_success, key_space, tenant, agent, action, connector, guarantee, flow, reason,
       params, fingerprint, needs, decision, remember_ms, traceparent, created_at, expires_at, about, about_more,
-      plan_id, not_before, "user", user_digest)
+      plan_id, "user", user_digest)
     select id, key, sequence, ref, follows, "lastSuccess", "keySpace", tenant, agent, action, connector, guarantee, flow,
       reason, params, fingerprint, needs, decision, "rememberMs", traceparent, ${fromMs('"createdAt"')},
-      ${fromMs('"expiresAt"')}, about, "aboutMore", plan, ${fromMs('"notBefore"')}, "user", "userDigest"
+      ${fromMs('"expiresAt"')}, about, "aboutMore", plan, "user", "userDigest"
     from admitted
     returning id
   )
@@ -60,8 +60,8 @@ const raiseBuckets = `
     as r(id text, "limit" text, signature text, tenant text, "windowMs" float8, used numeric, ceiling numeric)
   on conflict (id) do update set used = b.used + excluded.used, ceiling = excluded.ceiling`;
 
-/** Records a batch, all or nothing. Rows go in a fixed order, so that two batches never wait on each other. */
-export async function insertBatch({ sql, salt, marks }: Ledger, batch: Batch, stamps: KeySpaceStamps): Promise<void> {
+/** What records a batch. Rows go in a fixed order, so that two batches never wait on each other. */
+export function admissionStatements({ sql, salt }: Ledger, batch: Batch, stamps: KeySpaceStamps): Statement[] {
   const statements: Statement[] = [];
   const add = (text: string, rows: unknown[]) => {
     if (rows.length > 0) statements.push(statement(sql, text, JSON.stringify(rows)));
@@ -108,8 +108,7 @@ export async function insertBatch({ sql, salt, marks }: Ledger, batch: Batch, st
     return { id, limit, signature, tenant: ask.tenant, windowMs, used: String(amount), ceiling: ceiling?.toString() };
   });
   add(raiseBuckets, sortBy(buckets, 'id'));
-
-  await marks.admit(...statements);
+  return statements;
 }
 
 /** The prerequisites whose content the batch was decided on. */

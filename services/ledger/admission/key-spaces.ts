@@ -4,7 +4,7 @@ import type { JsonObject } from '../../contract/json.ts';
 import type { LoadError } from '../../contract/operations.ts';
 import { keyDefinitionDigest } from '../../kernel/admission/identity.ts';
 import type { Action, Catalog } from '../../kernel/catalog.ts';
-import { confirmVisible, inTransaction } from '../db/statement.ts';
+import { confirmVisible, inTransaction, query } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 
 export interface KeySpaceRow {
@@ -211,4 +211,9 @@ export async function recordAction(sql: Sql, action: Action): Promise<void> {
     values (${keySpace}, ${JSON.stringify(action.keyDefinition)}::text::json, ${digestOf(action)}, array[${name}::text])
     on conflict (name) do update set definition = excluded.definition, digest = excluded.digest,
       actions = array_append(array_remove(k.actions, ${name}), ${name}), retired = array_remove(k.retired, ${name})`;
+}
+
+export async function readGeneration({ sql }: Ledger, keySpace: string): Promise<number> {
+  const text = 'select generation from intentd.key_spaces where name = $1';
+  return (await query<{ generation: number }>(sql, text, keySpace))[0]?.generation ?? 0;
 }

@@ -1,5 +1,5 @@
 import { query } from '../db/statement.ts';
-import type { Ledger } from '../ledger.ts';
+import { perLedger } from '../ledger.ts';
 
 // Telling other processes that receipts have come to rest. What is lost here, their waiters find by polling.
 
@@ -20,10 +20,10 @@ const announceIds = announce('json_array_elements_text($1::text::json) with ordi
  * For receipts whose caller waits in this process, so that a waiter elsewhere is rare. Commits that notify take turns
  * and wake every listener, so these are announced afterwards, many at a time.
  */
-export function laterAnnouncer({ sql, origin }: Ledger): (id: string) => void {
+export const announceLater = perLedger(({ sql, origin }) => {
   const ids: string[] = [];
   const flush = () => query(sql, announceIds, JSON.stringify(ids.splice(0)), origin).catch(() => undefined);
-  return (id) => {
+  return (id: string): void => {
     if (ids.push(id) === 1) setTimeout(flush, laterMs).unref();
   };
-}
+});

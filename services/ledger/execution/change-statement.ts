@@ -1,9 +1,6 @@
 import { fromMs } from '../db/statement.ts';
-import { wasEverRestored } from '../records.ts';
+import { pauseCovering, wasEverRestored } from '../records.ts';
 import { announce } from './announcements.ts';
-import { pauseCovering } from './pauses.ts';
-
-export type Role = 'api' | 'executor';
 
 /** What a change may bring with it, by the name of the member of its row. */
 export const extras = ['claims', 'events', 'notices', 'releases', 'succeeds', 'announces'] as const;
@@ -47,24 +44,26 @@ const knewOfRestores = `coalesce(c.restore, 0) >= coalesce(
 
 const announced = `, (${announce('changed where announces')}) as announced`;
 
-/** What people decide leaves the attempts out. A grant and its report are written as an executor would write them. */
-function compose(role: Role, wanted: readonly Extra[]): string {
+/** A claim and a success are stamped by the database's own clock, unless `intentd recover` brings their stamps. */
+function compose(wanted: readonly Extra[]): string {
   const ifAny = (extra: Extra, text: string) => (wanted.includes(extra) ? text : '');
   return `
   with changed as (
     update intentd.states s set
-      version = c.version + 1, status = c.status, due_at = ${fromMs('c."dueAt"')}, parked_by = c."parkedBy",
+      version = c."nextVersion", status = c.status, due_at = ${fromMs('c."dueAt"')}, parked_by = c."parkedBy",
       decision = c.decision, progress = c.progress, result = c.result, error = c.error,
       updated_at = ${fromMs('c."updatedAt"')}, finished_at = ${fromMs('c."finishedAt"')}, overturned = c.overturned,
-      succeeded_at = case when c.succeeds is null then s.succeeded_at else clock_timestamp() end
-      ${role === 'executor' ? ', attempts = c.attempts, request = coalesce(c.request, s.request)' : ''}
-      ${ifAny('claims', ', sent_at = coalesce(s.sent_at, case when c.claims is not null then clock_timestamp() end)')}
-      ${role === 'executor' ? ', connector = coalesce(c.claims, s.connector)' : ''}
+      attempts = coalesce(c.attempts, s.attempts), request = coalesce(c.request, s.request),
+      connector = coalesce(c.claims, s.connector),
+      sent_at = coalesce(s.sent_at, ${fromMs('c."sentAt"')}, case when c.claims is not null then clock_timestamp() end),
+      succeeded_at = case when c.succeeds is null then s.succeeded_at
+        else coalesce(${fromMs('c."succeededAt"')}, clock_timestamp()) end
     from json_to_recordset($1::text::json) as c(
       n integer, id text, version integer, status text, "dueAt" float8, "parkedBy" text, decision json, progress json,
       result json, error json, "updatedAt" float8, "finishedAt" float8, attempts json, request json,
       overturned boolean, claims text, tenant text, agent text, action text, at float8, events json, notices json,
-      releases boolean, succeeds text, signature text, announces boolean, restore integer, observes boolean)
+      releases boolean, succeeds text, signature text, announces boolean, restore integer, observes boolean,
+      "nextVersion" integer, "sentAt" float8, "succeededAt" float8)
     -- The fence: of two changes that were decided on the same version, only one is written.
     where s.id = any(array[c.id]) and s.version = c.version
       and (not ${wasEverRestored} or ${knewOfRestores})
@@ -80,8 +79,8 @@ const composed = new Map<string, string>();
  * `$1` is the rows, and `$2` this process's origin. Postgres sets up every part of a statement each time it runs, used
  * or not, so a batch gets only the parts that it needs.
  */
-export function changeStatement(role: Role, wanted: readonly Extra[]): string {
-  const name = `${role} ${wanted.join()}`;
-  if (!composed.has(name)) composed.set(name, compose(role, wanted));
+export function changeStatement(wanted: readonly Extra[]): string {
+  const name = wanted.join();
+  if (!composed.has(name)) composed.set(name, compose(wanted));
   return composed.get(name) as string;
 }

@@ -1,6 +1,7 @@
 import type { Pause, PauseRequest } from '../../contract/operations.ts';
 import type { TrailEvent } from '../../contract/receipt.ts';
 import type { Principal } from '../../kernel/catalog.ts';
+import { commitStatements } from '../commit.ts';
 import { likePattern, query, statement } from '../db/statement.ts';
 import { newId } from '../ids.ts';
 import type { Ledger } from '../ledger.ts';
@@ -8,14 +9,6 @@ import type { Ledger } from '../ledger.ts';
 /** Every claim is checked against each of them. */
 export const activePausesMax = 1000;
 const unparkedPerPassMax = 2000;
-
-/** SQL for the id of a pause that covers an intent, or null. */
-export const pauseCovering = (intent: string, connector: string): string => `(
-  select p.id from intentd.pauses p
-  where p.lifted_at is null and (p.tenant is null or p.tenant = ${intent}.tenant)
-    and (p.agent is null or p.agent = ${intent}.agent) and (p.connector is null or p.connector = ${connector})
-    and (p.action is null or ${intent}.action like p.action_like)
-  limit 1)`;
 
 type Row = Omit<Pause, 'created_at'> & { created_at: Date };
 const columns = 'id, action, agent, connector, tenant, note, created_by, created_at';
@@ -40,17 +33,15 @@ const create = `
  * A repeated request gets the pause that it made before: a second one would stay in force after the first was lifted.
  * Null: there are too many. Claims read this table, so the pause holds in every process once this returns.
  */
-export async function createPause(
-  { sql, clock, marks }: Ledger,
-  request: PauseRequest,
-  by: Principal,
-): Promise<Pause | null> {
+export async function createPause(ledger: Ledger, request: PauseRequest, by: Principal): Promise<Pause | null> {
+  const { sql, clock } = ledger;
   const { action = null, agent = null, connector = null, note } = request;
   const values = [newId('pause', clock.now()), by.tenant, action, likeOf(request), agent, connector, note, by.id];
-  const [, [row]] = await marks.commit(
+  const [, made] = await commitStatements(ledger, () => [
     statement(sql, `select pg_advisory_xact_lock(hashtext('intentd.pauses'))`),
-    statement<Row>(sql, create, ...values),
-  );
+    statement(sql, create, ...values),
+  ]);
+  const [row] = made as Row[];
   return row ? toPause(row) : null;
 }
 

@@ -1,9 +1,11 @@
-import type { Work } from '../../kernel/execution/step.ts';
+import type { Catalog } from '../../kernel/catalog.ts';
+import type { Work } from '../../kernel/execution/gate.ts';
+import { undoKeyOf } from '../../kernel/supersession/undo-key.ts';
 import { batcher } from '../db/batcher.ts';
 import { query } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
-import { fromIds, type RecordRow, recordColumns, toRecord, withState } from '../records.ts';
-import { pauseCovering } from './pauses.ts';
+import { fromIds, pauseCovering, type RecordRow, recordColumns, toRecord, withState } from '../records.ts';
+import { readNeighbors } from '../supersession/neighbors.ts';
 
 const load = `
   select ${recordColumns('$3')},
@@ -19,11 +21,29 @@ export interface Oversized {
   bytes: number;
 }
 
-/** `connector` is the one that its action uses now, if that is not the recorded one: a pause may name it. */
-type LoadWork = (wanted: { id: string; connector?: string }) => Promise<Work | Oversized | undefined>;
+interface Wanted {
+  id: string;
+  /** The one that its action uses now, if that is not the recorded one: a pause may name it. */
+  connector?: string | undefined;
+}
 
-export function workLoader({ sql }: Ledger, bytesMax: number): LoadWork {
-  return batcher(async (jobs) => {
+/** Reads all that the gate decides on. */
+export function workLoader(ledger: Ledger, bytesMax: number) {
+  const read = recordLoader(ledger, bytesMax);
+  return async (wanted: Wanted, catalog: Catalog): Promise<Work | Oversized | undefined> => {
+    const work = await read(wanted);
+    if (!work || 'bytes' in work) return work;
+    const { intent, state } = work.record;
+    const maySend = state.phase.is === 'unsent' || state.phase.is === 'in_doubt';
+    if (!maySend || !catalog.actions.get(intent.action)?.linkSignature) return work;
+    const undoKey = undoKeyOf(work.record, catalog, ledger.salt);
+    const { neighbors } = await readNeighbors(ledger, { id: intent.id, key: intent.key, undoKey, withOwn: false });
+    return { ...work, neighbors };
+  };
+}
+
+function recordLoader({ sql }: Ledger, bytesMax: number) {
+  return batcher<Wanted, Work | Oversized | undefined>(async (jobs) => {
     const ids = JSON.stringify(jobs.map(({ item }) => item.id));
     const moved = jobs.flatMap(({ item }) => (item.connector ? [[item.id, item.connector]] : []));
     const rows = await query<Row>(sql, load, ids, JSON.stringify(Object.fromEntries(moved)), bytesMax);

@@ -2,10 +2,11 @@ import type { Catalog } from '../../kernel/catalog.ts';
 import { isFinal } from '../../kernel/status.ts';
 import { mayStand, needsLinking } from '../../kernel/supersession/links.ts';
 import { undoKeyOf } from '../../kernel/supersession/undo-key.ts';
-import { isContention, query, statement, transact } from '../db/statement.ts';
+import { type Decided, decideAndCommit } from '../commit.ts';
+import { query, statement } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 import { readFirstPart } from '../records.ts';
-import { type Linking, linkDecider, linkStatement } from './link.ts';
+import { decideLinks, type Linking, linkStatement } from './link.ts';
 
 // `undo` and `replaces` hold for intents that were recorded before they were declared, so those are linked afterwards.
 
@@ -70,19 +71,21 @@ export async function adoptLinks(ledger: Ledger, catalog: Catalog): Promise<void
 }
 
 /** One bounded pass. True if there may be more. */
-export async function linkThePast(ledger: Ledger, catalog: Catalog): Promise<boolean> {
+export const linkThePast = (ledger: Ledger, catalog: Catalog): Promise<boolean> =>
+  decideAndCommit(ledger, () => decidePage(ledger, catalog));
+
+async function decidePage(ledger: Ledger, catalog: Catalog): Promise<Decided<boolean>> {
   const { sql, salt } = ledger;
   const signatures = signaturesOf(catalog);
   const page = signatures === '{}' ? [] : await query<{ n: string; intent_id: string }>(sql, nextPage, signatures);
-  if (page.length === 0) return false;
+  if (page.length === 0) return { answer: () => false };
 
   const ids = page.map((row) => row.intent_id);
   const records = await readFirstPart(ledger, ids);
-  const decide = linkDecider(ledger);
   const decided = await Promise.all(
     records
       .filter((record) => needsLinking(record, catalog))
-      .map((success) => decide({ success, catalog, isNew: false })),
+      .map((success) => decideLinks(ledger, { success, catalog, isNew: false })),
   );
   const writing = decided.filter(({ record, links }) => links.length > 0 || mayStand(record));
   const linkings = independent(writing);
@@ -93,16 +96,13 @@ export async function linkThePast(ledger: Ledger, catalog: Catalog): Promise<boo
       .filter(({ state }) => !isFinal(state.status))
       .map((record) => ({ ...undoKeyOf(record, catalog, salt), id: record.intent.id })),
   );
-  await transact(
-    sql,
+  const statements = [
     linkStatement(ledger, linkings),
     statement(sql, dropOutdated, unfinished),
     statement(sql, addUnfinished, unfinished),
     statement(sql, finish, JSON.stringify(page.flatMap(({ n, intent_id }) => (done.has(intent_id) ? n : [])))),
-  ).catch((error) => {
-    if (!isContention(error)) throw error;
-  });
-  return true;
+  ];
+  return { writes: { statements }, answer: () => true };
 }
 
 /** Two successes under one key must be decided one after the other, so the second waits for the next pass. */

@@ -57,9 +57,9 @@ export async function compileActions(
     }
 
     const needs = compileNeeds(declaration, declarations, compiler);
-    const supersession = compileSupersession(declaration);
     const summary = compileSummary(declaration, compiler);
     const execution = compileExecution(declaration, connectors, compiler);
+    const supersession = compileSupersession(declaration, execution?.connector.brokered ?? false);
     if (!execution) continue;
     if (entry.observe && (entry.key !== 'none' || execution.connector.type !== 'caller' || needs.length > 0)) {
       node.at('observe').error('An action that observes has "key: none", a caller connector and no needs.');

@@ -8,8 +8,9 @@ import { compileTree, sealed } from '../templates/template.ts';
 import type { Declaration, Declarations } from './declaration.ts';
 import { keyDefinitionOf } from './key-definition.ts';
 import { checkUndoParams } from './undo-params.ts';
+import { checkUndoTarget, namesOneEffect, readsOfUndoKey } from './undo-target.ts';
 
-type Compiled = Pick<Action, 'undo' | 'isUndo' | 'replaces' | 'superseded' | 'linkSignature'>;
+type Compiled = Pick<Action, 'undo' | 'isUndo' | 'replaces' | 'overwrites' | 'superseded' | 'linkSignature'>;
 
 const keySpaceOf = ({ entry }: Declaration): string => entry.key_space ?? entry.action;
 
@@ -19,7 +20,10 @@ function named(name: string, node: SourceNode, { sound, names, complete }: Decla
 }
 
 /** Gives each action its `undo` and `replaces`, and says which others name it in theirs. */
-export function supersessionCompiler(declarations: Declarations, compiler: Compiler): (own: Declaration) => Compiled {
+export function supersessionCompiler(
+  declarations: Declarations,
+  compiler: Compiler,
+): (own: Declaration, isBrokered: boolean) => Compiled {
   const namedBy = new Map<string, { undoes: string[]; replacedBy: string[] }>();
   const rolesOf = (name: string) => namedBy.get(name) ?? { undoes: [], replacedBy: [] };
   for (const [name, { entry }] of [...declarations.sound].sort(([a], [b]) => (a < b ? -1 : 1))) {
@@ -34,17 +38,26 @@ export function supersessionCompiler(declarations: Declarations, compiler: Compi
       declaration.entry.cosmetic,
     ];
 
-  return (own) => {
+  const undoKeyReads = (name: string): string[] => {
+    const own = declarations.sound.get(name);
+    const target = declarations.sound.get(own?.entry.undo?.action ?? '');
+    return own && target ? readsOfUndoKey(own, target, { compiler, actions: [name], stage: 'undo' }) : [];
+  };
+
+  return (own, isBrokered) => {
     const { action, undo, replaces, superseded } = own.entry;
     checkReplaces(own, declarations);
     const target = undo && named(undo.action, own.node.at('undo', 'action'), declarations);
     // What an undo names is compared after the repairs, `normalize` and defaults of all its params, not only of its key.
     const compared = target && keyDefinitionOf({ ...target.entry, key: 'all' }, target.shape);
+    if (target) checkUndoTarget(own, target, undoKeyReads(action), isBrokered);
+    const { undoes, replacedBy } = rolesOf(action);
     const isLinked = undo !== undefined || replaces.length > 0 || namedBy.has(action);
     return {
       undo: target ? compileUndo(own, target, compiler) : null,
-      isUndo: rolesOf(action).undoes.length > 0,
+      isUndo: undoes.length > 0,
       replaces,
+      overwrites: replaces.length + replacedBy.length > 0 || undoes.some((name) => !namesOneEffect(undoKeyReads(name))),
       superseded,
       linkSignature: isLinked
         ? digestOf([undo, replaces, rolesOf(action), keyingOf(own), keyingOf(target), compared])

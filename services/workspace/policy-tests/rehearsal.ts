@@ -41,7 +41,7 @@ export class Rehearsal {
     if (!prepared.ok) return { is: 'refused', problem: prepared.problem };
 
     const { key } = prepared.submission;
-    const history = { ...this.#historyOf(key), undoable: this.#links.busyUnder(key, now) };
+    const history = { ...this.#historyOf(key), undoable: this.#links.unfinishedUnder(key) };
     const facts: BatchFacts = {
       ledgerId: salt,
       salt,

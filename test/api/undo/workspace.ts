@@ -1,4 +1,4 @@
-import { allowAll, connectors, effectsOn, thing, undoneBy, workspaceOf } from '../../support/things.ts';
+import { allowAll, connectors, effectsOn, principal, thing, undoneBy, workspaceOf } from '../../support/things.ts';
 
 const setter = (kind, more = {}) =>
   thing(kind, { key_space: 'file', replaces: ['things.write', 'things.delete'], ...more });
@@ -19,6 +19,15 @@ const actions = [
   setter('delete'),
   thing('toggle', { replaces: ['things.toggle'], superseded: 'run' }),
   thing('put', { replaces: ['things.put'], execute: { connector: 'brief', idempotent: true } }),
+  thing('place', { ...undoneBy('clear'), execute: { connector: 'brief', idempotent: true } }),
+  thing('clear', bare),
+  // Two of these can stand under one key: one is repeated, and the other is soon forgotten.
+  thing('lease', { ...undoneBy('unlease', { id: '${result.id}' }), repeat: 'allow' }),
+  thing('unlease'),
+  thing('loan', { ...undoneBy('repay'), remember: '1s' }),
+  thing('repay'),
+  thing('seat', { ...undoneBy('unseat'), scope: 'user' }),
+  thing('unseat', { scope: 'user' }),
   thing('read', { key: 'none', execute: { idempotent: true } }),
   thing('charge'),
   thing('checkin', { needs: { stay: { action: 'things.book', key: { id: '${params.id}' } } } }),
@@ -26,9 +35,10 @@ const actions = [
 
 export const workspace = workspaceOf(actions, {
   connectors: { ...connectors(), brief: connectors({ timeout: '500ms' }).bare },
+  principals: [principal('bot', 'agent', { names_user: true }), principal('other'), principal('boss', 'operator')],
   rules: [
     allowAll,
-    { id: 'large', actions: ['things.cancel'], when: 'params.amount >= 500', effect: 'review' },
+    { id: 'large', actions: ['things.cancel', 'things.clear'], when: 'params.amount >= 500', effect: 'review' },
     { id: 'second', actions: ['things.write'], agents: ['other'], when: 'params.amount == 77', effect: 'review' },
   ],
   limits: [

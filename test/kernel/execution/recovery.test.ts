@@ -86,7 +86,7 @@ class Life {
     const step = this.next();
     expect(step.do).toBe('send');
     const token = `t${++this.sent}`;
-    this.apply(claim(this.record, { ...step, token, checks: [] }, this.now));
+    this.apply(claim(step, { token }));
     return outcome ? this.reply(token, outcome, more) : this;
   }
 
@@ -134,8 +134,8 @@ describe('doubt', () => {
 
   test('a resend that is claimed late gets no deadline past the safe part of the window', () => {
     const life = new Life('keyed').send('uncertain');
-    const claimed = claim(life.record, { ...life.next(), token: 't', checks: [] }, 23 * hour);
-    expect(claimed.after.state.progress.open.deadline).toBe(21.6 * hour);
+    const claimed = claim({ ...life.next(), scope: { now: 23 * hour } }, { token: 't' });
+    expect(claimed.after.state.phase.deadline).toBe(21.6 * hour);
   });
 
   test('outlasts expiry and a rule that now denies', async () => {
@@ -370,4 +370,14 @@ describe('after a restore', () => {
     life.operate(resolve, { outcome: 'failed' }).reply('taken by the restore', 'succeeded');
     expect(life.state).toMatchObject({ status: 'succeeded', overturned: true });
   });
+});
+
+test('an intent is not sent for a user once its agent may no longer name one', () => {
+  const life = new Life('keyed');
+  life.record = { ...life.record, intent: { ...life.record.intent, user: 'ann' } };
+  expect([life.next().do, life.state.status, life.state.error.message]).toEqual([
+    'nothing',
+    'denied',
+    'bot may no longer act for a user.',
+  ]);
 });

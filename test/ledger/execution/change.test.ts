@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { end } from '../../../services/kernel/lifecycle.ts';
 import { receiptChannel } from '../../../services/ledger/execution/announcements.ts';
-import { changeWriter } from '../../../services/ledger/execution/change.ts';
+import { changeOnce } from '../../../services/ledger/execution/change.ts';
 import { hasPostgres } from '../../support/programs.ts';
 import { thing } from '../../support/things.ts';
 import { until } from '../../support/until.ts';
@@ -21,9 +21,8 @@ describe.skipIf(!hasPostgres)('a change', () => {
     const [here, elsewhere] = records.map(({ intent }) => intent.id);
     ledger.waiting.set(here, new Set());
 
-    const write = changeWriter(ledger, 'api');
     const cancel = (record) => end(record, ledger.clock.now(), 'canceled', { code: 'canceled', message: 'No.' });
-    expect(await Promise.all(records.map((record) => write(cancel(record), catalog)))).not.toContain(null);
+    expect(await Promise.all(records.map((record) => changeOnce(ledger, cancel(record), catalog)))).not.toContain(null);
     await until(() => heard.length === 2);
     expect(heard).toEqual([`${ledger.origin} ${elsewhere}`, `${ledger.origin} ${here}`]);
   });

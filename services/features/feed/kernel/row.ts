@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Json, JsonObject } from '../../../contract/json.ts';
 import type { EventType, Status } from '../../../contract/receipt.ts';
-import type { Progress } from '../../../kernel/record.ts';
+import type { StoredProgress } from '../../../kernel/stored-progress.ts';
 
 // One line of a copy of the feed. It is a JSON object in three parts, which tabs set apart: the facts, which a checkpoint
 // signs; a slot for the proof of an erasure; and the content, which an erasure overwrites in place.
@@ -86,7 +86,7 @@ function keptOfIntent({ intent, abouts }: CopyEntry): JsonObject | undefined {
 
 function splitState(state: StateRow): { kept: StateRow; content: JsonObject } {
   const { id, awaited, result, request, error, progress, ...rest } = state;
-  const { lastReply, pending, ...plain } = progress as Progress;
+  const { lastReply, pending, ...plain } = progress as StoredProgress;
   const code = (error as JsonObject | null)?.code;
   const kept = withoutNulls({
     ...rest,

@@ -3,10 +3,10 @@ import type { Receipt } from '../../../contract/receipt.ts';
 import { describeReview } from '../../../contract/review.ts';
 import { isoTime } from '../../../contract/time.ts';
 import type { Catalog, NoticeEvent } from '../../../kernel/catalog.ts';
+import { restoredAdvice } from '../../../kernel/gap/doubt.ts';
 import { cleanJson, cleanText } from '../../../kernel/json/clean.ts';
 import { toReceipt } from '../../../kernel/receipt.ts';
 import type { IntentRecord } from '../../../kernel/record.ts';
-import { restoredAdvice } from '../../../kernel/restore/gap.ts';
 import { summarize } from '../../../kernel/summary.ts';
 import { hideInSummary, maskFields, maskFor } from './mask.ts';
 

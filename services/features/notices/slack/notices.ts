@@ -1,9 +1,9 @@
 import type { JsonObject } from '../../../contract/json.ts';
 import type { Reply } from '../../../contract/provider.ts';
 import type { Catalog, NotifyTarget } from '../../../kernel/catalog.ts';
+import { restoredAdvice } from '../../../kernel/gap/doubt.ts';
 import { waitsForPerson } from '../../../kernel/notices/targets.ts';
 import type { IntentRecord } from '../../../kernel/record.ts';
-import { restoredAdvice } from '../../../kernel/restore/gap.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { readTrail } from '../../../ledger/queries/trail.ts';
 import { readRecords } from '../../../ledger/records.ts';

@@ -4,7 +4,8 @@ import { emptyHistory, type History, othersHolding } from '../../../kernel/admis
 import type { Catalog, Principal } from '../../../kernel/catalog.ts';
 import { type Usage, unused } from '../../../kernel/policy/limits.ts';
 import { readPast } from '../../../ledger/admission/histories.ts';
-import { fromMs, isContention, statement } from '../../../ledger/db/statement.ts';
+import { type Decided, decideAndCommit, outdated } from '../../../ledger/commit.ts';
+import { fromMs, statement } from '../../../ledger/db/statement.ts';
 import { newId } from '../../../ledger/ids.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { makeRoom, readUsages } from '../../../ledger/limits/usage.ts';
@@ -51,50 +52,38 @@ export function recordPlan(ledger: Ledger, request: PlanRequest, submitter: Plan
 type Wanted = Pick<PlanRequest, 'key' | 'flow' | 'retry_of'> & { dryRun?: boolean };
 
 /** Records what `draft` gives, unless the key has a plan. The unique index decides between two that race. */
-export async function recordUnder(
+export function recordUnder(
   ledger: Ledger,
   wanted: Wanted,
   submitter: PlanSubmitter,
   draft: (origin: PlanOrigin) => Promise<PlanRecord | Problem>,
 ): Promise<Recorded> {
+  const { sql, salt, clock } = ledger;
   const retryOf = wanted.retry_of || null;
   const consult = async () =>
-    consultPlans(
-      await readPlanHistory(ledger, ownerFor(submitter.principal, ledger.salt), wanted.key, retryOf),
-      retryOf,
-    );
-  const ruling = await consult();
-  if (ruling.is !== 'new') return ruling;
-  const lostFlow = flowRefusal(ruling.replaces, wanted, ledger.salt);
-  if (lostFlow) return { is: 'refused', problem: lostFlow };
+    consultPlans(await readPlanHistory(ledger, ownerFor(submitter.principal, salt), wanted.key, retryOf), retryOf);
 
-  const now = ledger.clock.now();
-  const drafted = await draft({
-    ...submitter,
-    id: newId('plan', now),
-    salt: ledger.salt,
-    now,
-    replaces: ruling.replaces,
-  });
-  if (!('code' in drafted) && (wanted.dryRun || (await insertPlan(ledger, drafted))))
-    return { is: 'new', plan: drafted };
+  return decideAndCommit(ledger, async (): Promise<Decided<Recorded>> => {
+    const ruling = await consult();
+    if (ruling.is !== 'new') return { answer: () => ruling };
+    const lostFlow = flowRefusal(ruling.replaces, wanted, salt);
+    if (lostFlow) return { answer: () => ({ is: 'refused', problem: lostFlow }) };
 
-  // A plan that took the key meanwhile comes first. Its own steps may be what the check ran into.
-  const again = await consult();
-  if (again.is !== 'new') return again;
-  if ('code' in drafted) return { is: 'refused', problem: drafted };
-  throw new Error('A plan lost the race for its key, and no other plan holds it.');
-}
-
-async function insertPlan({ sql, marks }: Ledger, { steps, ...plan }: PlanRecord): Promise<boolean> {
-  try {
+    const now = clock.now();
+    const drafted = await draft({ ...submitter, id: newId('plan', now), salt, now, replaces: ruling.replaces });
+    if ('code' in drafted) {
+      // A plan that took the key meanwhile comes first. Its own steps may be what the check ran into.
+      const isTaken = (await consult()).is !== 'new';
+      return { answer: () => (isTaken ? outdated : { is: 'refused', problem: drafted }) };
+    }
+    const { steps, ...plan } = drafted;
     const numbered = steps.map((step, n) => ({ ...step, n }));
-    await marks.admit(statement(sql, insert, JSON.stringify(plan), JSON.stringify(numbered)));
-    return true;
-  } catch (error) {
-    if (isContention(error)) return false;
-    throw error;
-  }
+    const statements = [statement(sql, insert, JSON.stringify(plan), JSON.stringify(numbered))];
+    return {
+      writes: wanted.dryRun ? undefined : { statements, accepts: true },
+      answer: () => ({ is: 'new', plan: drafted }),
+    };
+  });
 }
 
 async function check(ledger: Ledger, plan: PlanRecord, { principal, catalog }: PlanSubmitter): Promise<Problem | null> {

@@ -1,5 +1,6 @@
 import { isUnderWay } from '../../../kernel/status.ts';
-import { fromMs, isContention, query, statement, transact } from '../../../ledger/db/statement.ts';
+import { decideAndCommit } from '../../../ledger/commit.ts';
+import { fromMs, query, statement } from '../../../ledger/db/statement.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import type { PlanChange } from '../kernel/change.ts';
 import { isFinalPlan, type PlanRecord, reachedOf, requestKeyOf } from '../kernel/plan.ts';
@@ -58,7 +59,8 @@ export async function claimPlans({ sql }: Ledger, count: number): Promise<PlanWo
 }
 
 /** Null: the plan has changed since it was read, or the step that this would refuse has been admitted after all. */
-export async function writePlan({ sql }: Ledger, change: PlanChange): Promise<{ due: boolean } | null> {
+export function writePlan(ledger: Ledger, change: PlanChange): Promise<{ due: boolean } | null> {
+  const { sql } = ledger;
   const { before, after, awaits, isDue } = change;
   const reached = reachedOf(after);
   const row = {
@@ -77,13 +79,13 @@ export async function writePlan({ sql }: Ledger, change: PlanChange): Promise<{ 
     closes: after.refusal && !before.refusal ? requestKeyOf(after, reached) : null,
     announces: after.status !== 'running',
   };
-  try {
-    const marks = awaits ? [statement(sql, markAwaited, awaits.intent.id)] : [];
-    const results = await transact(sql, ...marks, statement(sql, write, JSON.stringify(row)));
-    const [written] = results.at(-1) as { due: boolean }[];
-    return written ? { due: written.due } : null;
-  } catch (error) {
-    if (isContention(error)) return null;
-    throw error;
-  }
+  // A turn that lost a race is not decided again here: the plan is still due, and gets another.
+  return decideAndCommit(ledger, (isAgain) => {
+    if (isAgain) return { answer: () => null };
+    const awaited = awaits ? [statement(sql, markAwaited, awaits.intent.id)] : [];
+    return {
+      writes: { statements: [...awaited, statement(sql, write, JSON.stringify(row))] },
+      answer: ({ rows }) => (rows.at(-1) as { due: boolean }[])[0] ?? null,
+    };
+  });
 }

@@ -67,17 +67,6 @@ const insertIntents = `
 const insertStates = `
   insert into intentd.states select * from json_populate_recordset(null::intentd.states, $1::text::json)`;
 
-const updateStates = (columns: string[]) => `
-  update intentd.states s set (${columns}) = (${columns.map((column) => `c.${column}`)}),
-    request = case when s.erased then null else coalesce(c.request, s.request) end,
-    version = greatest(s.version, c.version) + 1
-  from json_populate_recordset(null::intentd.states, $1::text::json) c where s.id = any(array[c.id])`;
-
-const stateColumns = `
-  select quote_ident(attname) as name from pg_attribute
-  where attrelid = 'intentd.states'::regclass and attnum > 0 and not attisdropped
-    and attname not in ('id', 'version', 'awaited', 'erased', 'request')`;
-
 const supersede = `
   update intentd.states s set supersession = coalesce(s.supersession, c.supersession),
     supersedes = greatest(s.supersedes, c.supersedes)
@@ -137,36 +126,31 @@ const stopPlans = `
 export interface Writes {
   intents: { id: string; intent: JsonObject; data: string | null; content: string | null }[];
   newStates: JsonObject[];
-  /** Each with `read_version`, the version of the state that it replaces. */
-  changedStates: JsonObject[];
+  /** The states that the same commit changes. If one has moved since it was read, nothing is written. */
+  fenced: { id: string; read_version: number }[];
   supersessions: JsonObject[];
   /** The ids of all of those. */
   changed: string[];
   events: object[];
   bindings: object[];
-  erased: string[];
   stoppedPlans: string[];
 }
 
-export async function writer({ sql }: Ledger): Promise<(writes: Writes) => Statement[]> {
-  const columns = (await query<{ name: string }>(sql, stateColumns)).map(({ name }) => name);
-  const texts: [keyof Writes, string][] = [
-    ['changedStates', 'select intentd.assert_versions($1::text::json)'],
-    ['intents', insertIntents],
-    ['newStates', insertStates],
-    ['changedStates', updateStates(columns)],
-    ['supersessions', supersede],
-    ['changed', followChanges],
-    ['events', insertEvents],
-    ['bindings', insertBindings],
-    ['erased', erase],
-    ['stoppedPlans', stopPlans],
-  ];
-  return (writes) =>
-    texts.flatMap(([name, text]) =>
-      writes[name].length > 0 ? [statement(sql, text, JSON.stringify(writes[name]))] : [],
-    );
-}
+const texts: [keyof Writes, string][] = [
+  ['fenced', 'select intentd.assert_versions($1::text::json)'],
+  ['intents', insertIntents],
+  ['newStates', insertStates],
+  ['supersessions', supersede],
+  ['changed', followChanges],
+  ['events', insertEvents],
+  ['bindings', insertBindings],
+  ['stoppedPlans', stopPlans],
+];
+
+export const statementsFor = ({ sql }: Ledger, writes: Writes): Statement[] =>
+  texts.flatMap(([name, text]) => (writes[name].length > 0 ? statement(sql, text, JSON.stringify(writes[name])) : []));
+
+export const eraseStatement = ({ sql }: Ledger, ids: string[]): Statement => statement(sql, erase, JSON.stringify(ids));
 
 export interface RunInCopy {
   starts: number;

@@ -1,7 +1,7 @@
 import type { Restored } from '../../../contract/operations.ts';
 import { isoTime } from '../../../contract/time.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
-import { restoredAdvice } from '../../../kernel/restore/gap.ts';
+import { restoredAdvice } from '../../../kernel/gap/doubt.ts';
 import { standbyError } from '../../../ledger/db/standby.ts';
 import { fromMs, query, statement, toMs, transact } from '../../../ledger/db/statement.ts';
 import { newId } from '../../../ledger/ids.ts';
@@ -110,9 +110,4 @@ const reopen = `
 /** Goes back to the restored state of the newest restore, if that was left. */
 export async function reopenRestore({ sql }: Ledger): Promise<void> {
   await transact(sql, statement(sql, pauseAgain), statement(sql, reopen));
-}
-
-export async function readGeneration({ sql }: Ledger, keySpace: string): Promise<number> {
-  const text = 'select generation from intentd.key_spaces where name = $1';
-  return (await query<{ generation: number }>(sql, text, keySpace))[0]?.generation ?? 0;
 }

@@ -1,5 +1,5 @@
 import type { Catalog } from '../../../kernel/catalog.ts';
-import { restoredAdvice } from '../../../kernel/restore/gap.ts';
+import { restoredAdvice } from '../../../kernel/gap/doubt.ts';
 import { every } from '../../../ledger/every.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { mayHaveGoneBack } from '../../../ledger/marks.ts';

@@ -1,14 +1,23 @@
 import type { JsonObject } from '../../../contract/json.ts';
 import type { Status } from '../../../contract/receipt.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
-import { endedWithNoEffect } from '../../../kernel/status.ts';
-import { type Statement, transact } from '../../../ledger/db/statement.ts';
+import { commitStatements, type Decided, decideAndCommit, outdated } from '../../../ledger/commit.ts';
+import { transact } from '../../../ledger/db/statement.ts';
+import { type ChangeWrite, toWrite } from '../../../ledger/execution/change-write.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { countStatement } from '../../../ledger/limits/recount.ts';
-import { readInParts } from '../../../ledger/records.ts';
+import { readInParts, readRecords } from '../../../ledger/records.ts';
 import type { Row, StateRow } from '../../feed/kernel/row.ts';
-import { merge } from '../kernel/merge.ts';
-import { newEventNumber, readRecorded, readStanding, rewindRetention, type Writes } from '../ledger/reinstate.ts';
+import { merge, take } from '../kernel/merge.ts';
+import {
+  eraseStatement,
+  newEventNumber,
+  readRecorded,
+  readStanding,
+  rewindRetention,
+  statementsFor,
+  type Writes,
+} from '../ledger/reinstate.ts';
 
 /** A receipt of the gap that met something which the restored ledger did by itself. */
 export interface Conflict {
@@ -36,13 +45,23 @@ export interface Tally {
 export interface Target {
   ledger: Ledger;
   catalog: Catalog;
-  statementsFor(writes: Writes): Statement[];
   tally: Tally;
 }
 
 /** Makes the ledger hold these rows of a copy. It gives the `n` that each event has there, by its position. */
 export async function putBack(target: Target, rows: readonly Row[]): Promise<Map<number, number>> {
-  const { ledger, tally } = target;
+  const { ledger } = target;
+  // Executors go on recording replies and ending leases, which can outdate what was read.
+  const { numbers, present, erased } = await decideAndCommit(ledger, () => decide(target, rows));
+  if (erased.length > 0) await commitStatements(ledger, () => [eraseStatement(ledger, erased)]);
+  target.tally.erasures += erased.length;
+  await count(target, present);
+  return numbers;
+}
+
+type PutBack = { numbers: Map<number, number>; present: string[]; erased: string[] };
+
+async function decide({ ledger, catalog, tally }: Target, rows: readonly Row[]): Promise<Decided<PutBack>> {
   const admissions = new Map(rows.flatMap((row) => (row.intent ? [[row.receipt, row] as const] : [])));
   const ids = [...new Set(rows.flatMap(({ receipt }) => receipt ?? []))];
   const wanted = ids.map((id) => ({
@@ -67,17 +86,17 @@ export async function putBack(target: Target, rows: readonly Row[]): Promise<Map
   const writes: Writes = {
     intents: [],
     newStates: [],
-    changedStates: [],
+    fenced: [],
     supersessions: [],
     changed: [],
     events: lacking.map(({ receipt, at, type, actor, status, data, content, position }) => {
       return { n: numbers.get(position), receipt, at, type, actor, status, data, content: content?.text };
     }),
     bindings: [],
-    erased: standing.flatMap(({ id, state }) => (erased.has(id) && present.has(id) && !state?.erased ? id : [])),
     stoppedPlans: [],
   };
 
+  const taken = new Map<string, StateRow>();
   for (const { id, state: held, rival } of standing) {
     const [admission, seen] = [admissions.get(id), latest.get(id)];
     if (!seen?.state) continue;
@@ -101,9 +120,12 @@ export async function putBack(target: Target, rows: readonly Row[]): Promise<Map
       const merged = merge(held, state, hasNews.has(id));
       if (merged.wasSentAgain) tally.conflicts.set(id, { id, reason: 'sent_again', held_by: null, status });
       if (merged.do === 'keep') continue;
-      if (status === 'succeeded' && endedWithNoEffect(held.status)) state.overturned = true;
-      if (merged.do === 'take') writes.changedStates.push({ ...state, read_version: held.version ?? null });
-      else writes.supersessions.push(state);
+      if (state.supersession || state.supersedes) writes.supersessions.push(state);
+      if (merged.do === 'take') {
+        taken.set(id, state);
+        writes.fenced.push({ id, read_version: held.version as number });
+        continue;
+      }
     }
     writes.changed.push(id);
   }
@@ -117,16 +139,27 @@ export async function putBack(target: Target, rows: readonly Row[]): Promise<Map
 
   const oldest = writes.intents.map(({ id }) => id).sort()[0];
   if (oldest) await rewindRetention(ledger, oldest);
-  await transact(ledger.sql, ...target.statementsFor(writes));
-  await count(target, [...present]);
+  // Whoever was to be told of these changes was told in the gap.
+  const silent = { ...catalog, notify: [] };
+  const changes: ChangeWrite[] = [];
+  for (const [id, record] of await readRecords(ledger, [...taken.keys()])) {
+    const isAsRead = writes.fenced.some((read) => read.id === id && read.read_version === record.state.version);
+    if (!isAsRead) return { answer: () => outdated };
+    changes.push(toWrite(take(record, taken.get(id) as StateRow), silent));
+  }
 
-  tally.receipts += writes.intents.length;
-  tally.updates += writes.changed.length - writes.intents.length;
-  tally.events += writes.events.length;
-  tally.bindings += writes.bindings.length;
-  tally.erasures += writes.erased.length;
-  tally.rekeyed += lacking.filter(({ type }) => type === 'rekeyed').length;
-  return numbers;
+  return {
+    writes: { statements: statementsFor(ledger, writes), changes },
+    answer() {
+      tally.receipts += writes.intents.length;
+      tally.updates += changes.length + writes.changed.length - writes.intents.length;
+      tally.events += writes.events.length;
+      tally.bindings += writes.bindings.length;
+      tally.rekeyed += lacking.filter(({ type }) => type === 'rekeyed').length;
+      const toErase = standing.filter(({ id, state }) => erased.has(id) && present.has(id) && !state?.erased);
+      return { numbers, present: [...present], erased: toErase.map(({ id }) => id) };
+    },
+  };
 }
 
 async function numberEvents(ledger: Ledger, events: readonly Row[]) {

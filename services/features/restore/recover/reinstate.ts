@@ -1,7 +1,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import { Fault } from '../../../contract/fault.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
-import { isContention, transact } from '../../../ledger/db/statement.ts';
+import { transact } from '../../../ledger/db/statement.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { readPublicKeys } from '../../../ledger/signing-keys.ts';
 import { linkThePast } from '../../../ledger/supersession/backfill.ts';
@@ -10,12 +10,11 @@ import { pagesOf, withCopy } from '../../feed/copy/pages.ts';
 import { expectSigner } from '../../feed/copy/verify.ts';
 import { rootOf } from '../../feed/kernel/tree.ts';
 import { readRoot } from '../../feed/ledger/read.ts';
-import { placeStatement, type RunInCopy, skipEventNumbers, writer } from '../ledger/reinstate.ts';
+import { placeStatement, type RunInCopy, skipEventNumbers } from '../ledger/reinstate.ts';
 import { reopenRestore } from '../ledger/restores.ts';
 import { type Conflict, putBack, type Tally, type Target } from './put-back.ts';
 
 const batchRows = 500;
-const racesLostMax = 50;
 const batchBytes = 2 * 1024 * 1024;
 
 export interface Reinstated extends Omit<Tally, 'conflicts'> {
@@ -57,7 +56,7 @@ export function reinstate(owned: Ledger, catalog: Catalog, copyPath: string): Pr
         conflicts: new Map(),
       };
       await skipEventNumbers(ledger, found.eventNumberMax);
-      const isInPlace = await replay({ ledger, catalog, statementsFor: await writer(ledger), tally }, file, found);
+      const isInPlace = await replay({ ledger, catalog, tally }, file, found);
       while (await linkThePast(ledger, catalog));
       return { ...tally, conflicts: [...tally.conflicts.values()], completeAt: found.completeAt, isInPlace };
     }),
@@ -104,7 +103,7 @@ async function replay(target: Target, file: FileHandle, { keys, from, to, forks 
   let isInPlace = forks.length === 0;
 
   async function flush(): Promise<void> {
-    const numbers = await putBackAgainIfRaced(target, batch);
+    const numbers = await putBack(target, batch);
     const runs: RunInCopy[] = [];
     for (const { line, position, receipt, n, data, digest, run, seals } of batch.splice(0)) {
       entries.push({ id: n < 0 ? JSON.parse(data as string).digest : receipt, n: numbers.get(position) ?? n, digest });
@@ -141,15 +140,4 @@ async function replay(target: Target, file: FileHandle, { keys, from, to, forks 
   }
   await flush();
   return isInPlace;
-}
-
-/** Executors go on recording replies and ending leases. Such a commit can outdate what was read, or deadlock with this. */
-async function putBackAgainIfRaced(target: Target, rows: CheckedRow[]): ReturnType<typeof putBack> {
-  for (let lost = 1; ; lost++) {
-    try {
-      return await putBack(target, rows);
-    } catch (error) {
-      if (!isContention(error) || lost === racesLostMax) throw error;
-    }
-  }
 }

@@ -28,7 +28,15 @@ function payloadOf(intent, state = {}, needed = {}) {
       expiresAt: 0,
       ...intent,
     },
-    state: { status: 'failed', attempts: [], progress: {}, result: null, error: null, updatedAt: 0, ...state },
+    state: {
+      status: 'failed',
+      attempts: [],
+      phase: { is: 'ended' },
+      result: null,
+      error: null,
+      updatedAt: 0,
+      ...state,
+    },
     needs: needed,
   };
   return noticePayload('failed', 0, record, catalog);

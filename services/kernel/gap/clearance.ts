@@ -18,14 +18,18 @@ export function followingRefs(ledgerId: string, intent: Intent, generation: numb
 
 /** The provider is asked first where it can be, even under a provider key, which knows of only one ref. */
 export const mustAsk = ({ state }: IntentRecord, gap: Gap, action: Action): boolean =>
-  canLookUp(action) && !state.erased && state.progress.asked !== gap.restore;
+  canLookUp(action) && !state.erased && state.gapAsked !== gap.restore;
+
+/** No send that was claimed in a gap leaves after this. */
+export const lastDeadlineOfGap = (noticedAt: number, { execution }: Action): number =>
+  noticedAt + execution.connector.timeoutMs + commitAllowanceMs;
 
 /** From when "absent" proves that nothing was done in the gap, whose last send may have been slow. Null: never. */
 export function gapIsQuietAt(gap: Gap, action: Action): number | null {
   const afterMs = absentAfterMs(action);
   // The ledger has lost which of a user's accounts was reached.
   if (afterMs === null || action.execution.connector.brokered) return null;
-  return gap.noticedAt + action.execution.connector.timeoutMs + commitAllowanceMs + afterMs;
+  return lastDeadlineOfGap(gap.noticedAt, action) + afterMs;
 }
 
 /** Whether a send is safe even if it was sent in the gap too. */
@@ -33,8 +37,7 @@ export function maySendAgain(gap: Gap, action: Action, now: number): boolean {
   if (gap.holdAll) return false;
   const { connector, idempotent } = action.execution;
   // Sending a write or an undo again could reverse what came after it in the gap.
-  const keepsNoOrder = action.replaces.length === 0 && !action.undo && !action.isUndo;
-  if (action.key === 'none' || (idempotent && keepsNoOrder)) return true;
+  if (action.key === 'none' || (idempotent && action.linkSignature === null)) return true;
   // A provider key holds within one account, and the ledger has lost which that was.
   if (connector.brokered) return false;
   const sentBy = now + connector.timeoutMs + commitAllowanceMs;

@@ -1,0 +1,59 @@
+import { type Problem, problem } from '../../contract/problem.ts';
+import { type InDoubt, unsettledIn } from '../phase.ts';
+import type { EventDraft, Gap, IntentRecord, StatePatch } from '../record.ts';
+
+// A restored ledger has forgotten some of what it did. So an intent that looks unsent may have taken effect.
+
+export const restoredAdvice =
+  'The ledger has been restored from a backup, and may have forgotten effects. Nothing is accepted or sent until an operator runs "intentd recover".';
+
+export const mayBeDone = 'The ledger was restored from a backup, and this may have been done in the time that it lost.';
+
+/** The gap in which it may have taken effect. Null: there is none, or it is settled. */
+export function doubtfulGap({ gap, intent, state }: IntentRecord, gapCleared = state.gapCleared): Gap | null {
+  return gap && intent.ref !== null && gapCleared < gap.restore ? gap : null;
+}
+
+/** For when it is proved, or an operator has said, what became of it in the gap. */
+export const cleared = ({ gap, state }: IntentRecord): number => gap?.restore ?? state.gapCleared;
+
+/**
+ * Whether an effect that is found under its `ref`, or that a provider replays, may be from a gap. A lost intent's retry
+ * gets the lost `ref`, and so does a new intent in the same place under that key, however long after.
+ */
+export function mayShareRefWithGap(record: IntentRecord): boolean {
+  const { gap, restoredAt, state } = record;
+  if (restoredAt === null) return false;
+  const isSentSince = (at: number) => state.attempts.some(({ kind, startedAt }) => kind === 'send' && startedAt >= at);
+  return !gap || doubtfulGap(record) !== null || !isSentSince(gap.noticedAt);
+}
+
+/** Makes it `unknown`, for a person to settle. Its doubt names no provider, so nothing is sent or looked up for it. */
+export function leftToPerson({ state }: IntentRecord, gap: Gap, why: string, patch: StatePatch = {}): StatePatch {
+  const { account = null, lastReply = null } = unsettledIn(patch.phase ?? state.phase) ?? {};
+  const phase: InDoubt = {
+    ...{ is: 'in_doubt', target: '', account, keyWindowMs: 0, sends: 0, lookups: 0, lastReply },
+    ...{ keySpent: true, answered: false, toolErrors: 0 },
+  };
+  return {
+    ...patch,
+    status: 'unknown',
+    phase,
+    dueAt: null,
+    error: { code: 'outcome_unknown', message: `${why} ${mayBeDone}` },
+    lastDeadline: Math.max(gap.noticedAt, patch.lastDeadline ?? state.lastDeadline ?? 0),
+  };
+}
+
+/** What is written in place of an end with no effect. Whoever canceled or rejected it stays on the trail. */
+export function insteadOfEnding(record: IntentRecord, gap: Gap, end: StatePatch, events: EventDraft[]) {
+  const { status, error } = end;
+  const why = `It would have ended ${status}${error ? ` (${error.message})` : ''}.`;
+  const patch = leftToPerson(record, gap, why, end);
+  if (error?.response !== undefined && patch.error) patch.error.response = error.response;
+  const ending = events.find(({ type }) => type === status);
+  const unknown: EventDraft = { ...ending, type: 'unknown', data: { after_restore: true, instead_of: status ?? null } };
+  return { patch, events: [...events.filter((event) => event !== ending), unknown] };
+}
+
+export const awaitsRecovery = (): Problem => problem('unavailable', restoredAdvice, { retry_after: 60 });

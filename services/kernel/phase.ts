@@ -1,0 +1,118 @@
+import type { ProviderResponse } from '../contract/provider.ts';
+
+/** Where an intent's attempts stand. It is in exactly one of these, and `invariants.ts` says which status goes with each. */
+export type Phase = Unsent | Sending | Unsettled | Ended;
+
+/** It is proved, or an operator has said, that no send has taken effect. */
+export interface Unsent {
+  is: 'unsent';
+  /** Nothing is left to wait for but its caller's asking. */
+  awaitsCaller: boolean;
+}
+
+/** A send is on record, and its reply is not. */
+export interface Sending extends Destination {
+  is: 'sending';
+  /** For a grant, its id. */
+  token: string;
+  /** For a grant: a digest of the `claim_id` that got it. */
+  claim: string | null;
+  /** No byte of it leaves after this. */
+  deadline: number;
+  /** How long the provider was said to honour its key, at the time. 0: it carries none. */
+  keyWindowMs: number;
+  /** What its earlier sends left open. No refusal of this one ends that. */
+  earlier: Unsettled | null;
+}
+
+export type Unsettled = InDoubt | Pending;
+
+/** A send may have taken effect. */
+export interface InDoubt extends Unanswered {
+  is: 'in_doubt';
+  /** The shortest of its sends'. */
+  keyWindowMs: number;
+  sends: number;
+  /** It is not sent again. */
+  keySpent: boolean;
+  /** The tool itself answered each of its sends with an error. */
+  answered: boolean;
+  /** How many of the latest sends it answered so. */
+  toolErrors: number;
+}
+
+/** The provider has taken it on, and will finish later. It is never sent again. */
+export interface Pending extends Unanswered {
+  is: 'pending';
+  accepted: ProviderResponse | null;
+}
+
+export interface Ended {
+  is: 'ended';
+}
+
+interface Destination {
+  /** The `ConnectorSpec.target` that it went to. */
+  target: string;
+  /** Under a broker: a salted digest of the user's account. */
+  account: string | null;
+}
+
+interface Unanswered extends Destination {
+  /** Since the last send. */
+  lookups: number;
+  lastReply: (Pick<ProviderResponse, 'status' | 'body'> & { message?: string | undefined }) | null;
+}
+
+/** What outlasts a phase, so that the list of attempts can be cut without loss. */
+export interface SendFacts {
+  /** Counted against the connector's `retry.attempts`. */
+  tries: number;
+  firstSentAt: number | null;
+  /** The latest deadline of its uncertain sends. Until then, one of them may still leave. */
+  lastDeadline: number | null;
+  /** Tokens of sends that were given up on. Their replies may still come. */
+  lost: readonly string[];
+  /** The caller whose report is the last word on it. */
+  reportedBy: string | null;
+  /** An operator asked for another send, which gives it a new lifetime. */
+  resend: { expiresAt: number; target: string | null } | null;
+  /** The `Gap.restore` about whose gap the provider has been asked, or 0. */
+  gapAsked: number;
+  /** The `Gap.restore` whose gap is settled for it, by proof or an operator's word, or 0. */
+  gapCleared: number;
+  /** Of a success: its effect may date from a restore's gap, so when it happened is not known. */
+  mayBeFromGap: boolean;
+}
+
+export const unsent: Unsent = { is: 'unsent', awaitsCaller: false };
+export const ended: Ended = { is: 'ended' };
+
+export const noSends: SendFacts = {
+  tries: 0,
+  firstSentAt: null,
+  lastDeadline: null,
+  lost: [],
+  reportedBy: null,
+  resend: null,
+  gapAsked: 0,
+  gapCleared: 0,
+  mayBeFromGap: false,
+};
+
+/** What its finished sends have left open. */
+export function unsettledIn(phase: Phase): Unsettled | null {
+  if (phase.is === 'sending') return phase.earlier;
+  return phase.is === 'in_doubt' || phase.is === 'pending' ? phase : null;
+}
+
+/** The phase once a provider is known to have taken it on. */
+export function pendingAfter(earlier: Unsettled | null, at: Destination, accepted: Pending['accepted']): Pending {
+  if (earlier?.is === 'pending') return earlier;
+  const { lookups = 0, lastReply = null, account = null } = earlier ?? {};
+  return { is: 'pending', target: at.target, account: at.account ?? account, lookups, lastReply, accepted };
+}
+
+/** The phase once it may not be sent again. */
+export const withKeySpent = (phase: Unsettled): Unsettled =>
+  phase.is === 'in_doubt' ? { ...phase, keySpent: true } : phase;
