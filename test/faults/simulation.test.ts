@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { loadWorkspaces } from './simulation/workspaces.ts';
 import { World } from './simulation/world.ts';
 
@@ -18,47 +18,40 @@ const paths = [
   ...['undone', 'redone', 'replaced', 'unordered', 'overturned undo', 'undo by receipt', 'late copy refused'],
   ...['book again', 'cancel again', 'rent again', 'write again', 'plan undone', 'plan half undone'],
   ...['plan undone in place of another', 'granted', 'granted again', 'grant too late', 'unknown to running'],
-];
-
-const pathsWithRestores = [
-  ...['recovered', 'cleared', 'found under a later ref', 'late_reply', 'granted again'],
+  ...['lease again', 'one of several undone', "a user's is undone"],
+  ...['recovered', 'cleared', 'found under a later ref', 'replay in the period', 'replay after the period'],
   ...['queued to succeeded', 'queued to running', 'queued to unknown', 'held to unknown', 'unknown to failed'].map(
     (move) => `after a restore, ${move}`,
   ),
 ];
 
-describe.each([
-  ['with plans and undos', false, paths],
-  ['with restores', true, pathsWithRestores],
-])('%s', (name, hasRestores, wanted) => {
-  let catalogs;
-  beforeAll(async () => {
-    catalogs = await loadWorkspaces({ forRestores: hasRestores });
-  });
+let workspaces;
+beforeAll(async () => {
+  workspaces = await loadWorkspaces();
+});
 
-  function simulate(seed) {
-    const world = new World(seed, catalogs, hasRestores);
-    try {
-      world.run();
-    } catch (error) {
-      const again = `SIMULATION_SEED=${seed} npx vitest run test/faults/simulation -t '${name}'`;
-      throw new Error(`Seed ${seed} (${again}): ${error.message}`, { cause: error });
-    }
-    return world;
+function simulate(seed) {
+  const world = new World(seed, workspaces);
+  try {
+    world.run();
+  } catch (error) {
+    const again = `SIMULATION_SEED=${seed} npx vitest run test/faults/simulation`;
+    throw new Error(`Seed ${seed} (${again}): ${error.message}`, { cause: error });
   }
+  return world;
+}
 
-  test(`never twice, never lost, never a false receipt, in ${runs} runs`, { timeout: 300_000 + runs * 500 }, () => {
-    const reached = new Set();
-    const missed = () => (mustReachAll ? wanted.filter((path) => !reached.has(path)) : []);
-    for (let run = 0; run < runs || (missed().length > 0 && run < runsToReachAllMax); run++) {
-      for (const path of simulate(firstSeed + run).judge.seen.keys()) reached.add(path);
-    }
-    expect(missed()).toEqual([]);
-  });
+test(`never twice, never lost, never a false receipt, in ${runs} runs`, { timeout: 300_000 + runs * 1000 }, () => {
+  const reached = new Set();
+  const missed = () => (mustReachAll ? paths.filter((path) => !reached.has(path)) : []);
+  for (let run = 0; run < runs || (missed().length > 0 && run < runsToReachAllMax); run++) {
+    for (const path of simulate(firstSeed + run).judge.seen.keys()) reached.add(path);
+  }
+  expect(missed()).toEqual([]);
+});
 
-  test('a seed gives the same run each time', () => {
-    const ledgerAfter = (seed) => JSON.stringify([...simulate(seed).ledger.records.values()]);
-    expect(ledgerAfter(7)).toBe(ledgerAfter(7));
-    expect(ledgerAfter(7)).not.toBe(ledgerAfter(8));
-  });
+test('a seed gives the same run each time', () => {
+  const ledgerAfter = (seed) => JSON.stringify([...simulate(seed).ledger.records.values()]);
+  expect(ledgerAfter(7)).toBe(ledgerAfter(7));
+  expect(ledgerAfter(7)).not.toBe(ledgerAfter(8));
 });

@@ -16,9 +16,10 @@ export function* admitted(world: World, submission): Task<object | undefined> {
     const known = yield* ledger.call(() => ({
       histories: new Map([
         ...needs.map((need) => [need.key, ledger.history(need.key)]),
-        [key, { ...ledger.history(key), undoable: ledger.links.busyUnder(key, time.now) }],
+        [key, { ...ledger.history(key), undoable: ledger.links.unfinishedUnder(key) }],
       ]),
-      gap: world.restores.gapOf(null),
+      gap: world.restores.gapOf(),
+      restores: world.restores.count,
       bound: ledger.records.get(ledger.requestKeys.get(requestKey)),
     }));
     if (known === outage) return undefined;
@@ -27,6 +28,7 @@ export function* admitted(world: World, submission): Task<object | undefined> {
       salt,
       now: time.now,
       gap: known.gap,
+      restoredAt: world.restores.restoredAt,
       newId: () => world.newId(),
       generation: () => 0,
       history: (wanted) => known.histories.get(wanted),
@@ -34,7 +36,11 @@ export function* admitted(world: World, submission): Task<object | undefined> {
       usage: () => unused,
     });
     if (admission.is === 'refused' || known.bound) return admission;
-    const recorded = yield* ledger.call(() => ledger.insert(admission, admission.problem ? null : requestKey, catalog));
+    const recorded = yield* ledger.call(
+      () =>
+        known.restores === world.restores.count &&
+        ledger.insert(admission, admission.problem ? null : requestKey, catalog),
+    );
     if (recorded === outage) return undefined;
     if (recorded) return admission;
   }

@@ -9,8 +9,8 @@ import {
 import { readCheck, readLookup, readReply } from '../../../services/kernel/execution/outcome.ts';
 import { settleSend } from '../../../services/kernel/execution/settle.ts';
 import { nextStep } from '../../../services/kernel/execution/step.ts';
-import { combined, followingRefs, followingRefsAsked } from '../../../services/kernel/restore/clearance.ts';
-import { doubtfulGap } from '../../../services/kernel/restore/gap.ts';
+import { combined, followingRefs, followingRefsAsked } from '../../../services/kernel/gap/clearance.ts';
+import { doubtfulGap } from '../../../services/kernel/gap/doubt.ts';
 import { outage } from './ledger.ts';
 import { declinedStatus } from './provider.ts';
 import { Process, type Task } from './time.ts';
@@ -53,28 +53,32 @@ export class SimulatedExecutor extends Process {
   }
 
   private *send(record, step): Task {
-    const { action, scope, request } = step;
+    const { action, scope } = step;
     const { instead, checks } = step.preflight ? yield* this.preflight(record, step) : { checks: [] };
     if (instead) return void (yield* this.write(instead));
     // The wait for a place among the connector's `concurrency`.
     if (this.world.dice.chance(0.2)) yield this.world.dice.between(0, 20_000);
 
     const token = this.world.newId();
-    const change = claim(record, { action, request, token, checks }, this.moment().now);
+    const leave = nextStep(step.work, this.moment());
+    if (leave.do !== 'send' || leave.action !== action) return;
+    const change = claim(leave, { token, checks });
     const claimed = yield* this.write(change);
     if (claimed === false) return;
-    if (claimed === outage) return yield* this.persist(record, (now) => withdrawClaim(now, change, this.moment()));
+    if (claimed === outage)
+      return yield* this.persist(record, (now) => withdrawClaim(now, change, token, this.moment()));
     const late = tooLateToSend(change.after, action, this.moment().now);
     if (late) return yield* this.settle(change.after, token, late);
 
     const { connector } = action.execution;
     const hasKey = connector.keyWindowMs !== null;
-    const exchange = yield* this.exchange(record, action, request.http, hasKey);
+    const exchange = yield* this.exchange(record, action, { ...leave.request.http, token }, hasKey);
     // A stall with the reply in hand, which the storm's freezes would hit too seldom.
     if (!this.world.isCalm && this.world.dice.chance(this.world.stalls)) yield this.world.dice.between(0, 120_000);
     const outcome = readReply(action, scope, replyOf(exchange, hasKey ? [declinedStatus] : null));
+    const restores = this.world.restores.count;
     yield* this.settle(change.after, token, outcome);
-    if (outcome.outcome === 'succeeded') this.world.judge.replied(record.intent.id);
+    if (outcome.outcome === 'succeeded') this.world.judge.replied(record.intent.id, restores);
   }
 
   private *preflight(record, step): Task<object> {
@@ -131,13 +135,13 @@ export class SimulatedExecutor extends Process {
     }
   }
 
-  private exchange({ intent: { ref } }, { execution: { connector } }, request, hasKey = false) {
-    const addressed = { ...request, host: connector.settings.url, ref, key: hasKey ? ref : null };
+  private exchange({ intent: { ref, user } }, { execution: { connector } }, request, hasKey = false) {
+    const addressed = { ...request, host: connector.settings.url, ref, user, key: hasKey ? ref : null };
     return this.world.provider.exchange(addressed, connector.timeoutMs);
   }
 
   private load(id: string) {
-    return this.world.ledger.call(() => this.world.ledger.load(id, this.world.pause));
+    return this.world.ledger.call(() => this.world.ledger.load(id, this.world.pause, this.catalog));
   }
 
   private write(change) {

@@ -38,20 +38,20 @@ export class SimulatedGuard extends Process {
         judge.note('grant too late');
         return yield* this.report(record, { grant: grant.id, outcome: 'retry' });
       }
-      judge.note(record.state.progress.doubt ? 'granted again' : 'granted');
+      judge.note(record.state.phase.earlier ? 'granted again' : 'granted');
       if (dice.chance(0.3)) time.spawn(this.extend(record, grant.id));
-      const report = yield* this.work(record, grant.ref);
+      const report = yield* this.work(record, grant);
       if (!this.world.isCalm && dice.chance(this.world.stalls)) yield dice.between(0, 120_000);
       return yield* this.report(record, { grant: grant.id, ...report });
     }
   }
 
-  private *work({ intent }, ref: string): Task<object> {
+  private *work({ intent }, { ref, id: token }): Task<object> {
     const kind = intent.action.replace('things.', '');
     const body = JSON.stringify({ item: intent.params.id });
     const key = intent.guarantee === 'provider_key' ? ref : null;
     const sent = yield* this.world.provider.exchange(
-      { host: 'own', method: 'POST', path: `/things/${kind}`, body, key, ref },
+      { host: 'own', method: 'POST', path: `/things/${kind}`, body, key, ref, token, user: null },
       5000,
     );
     if (sent.kind === 'unsent') return { outcome: 'retry' };
@@ -98,15 +98,16 @@ export class SimulatedGuard extends Process {
     const settle = ({ record }, moment) =>
       settleSend(record, report.grant, readReport(record, report, 'bot', moment.catalog, moment.now), moment);
     const isGone = () => this.world.restores.tookReceipt(granted.intent.id);
+    const restores = this.world.restores.count;
     while (!isGone() && !(yield* this.request(this.change(granted, settle)))) yield 500;
-    if (report.outcome === 'succeeded') this.world.judge.replied(granted.intent.id);
+    if (report.outcome === 'succeeded') this.world.judge.replied(granted.intent.id, restores);
   }
 
   /** As the API does: load, decide, write, and again if the fence refuses. Nothing stands for a 503. */
   private *change({ intent: { id } }, decide): Task<object | undefined> {
     const { ledger, time, dice } = this.world;
     for (;;) {
-      const work = yield* ledger.call(() => ledger.load(id, this.world.pause));
+      const work = yield* ledger.call(() => ledger.load(id, this.world.pause, this.world.catalog));
       if (work === outage || !work) return undefined;
       const { catalog } = this.world;
       const change = decide(work, { catalog, now: time.now, jitter: dice.roll() });

@@ -1,11 +1,13 @@
+import { doubtfulGap } from '../../../services/kernel/gap/doubt.ts';
 import type { Change, IntentRecord } from '../../../services/kernel/record.ts';
-import { doubtfulGap } from '../../../services/kernel/restore/gap.ts';
-import type { Entry } from './provider.ts';
-import { isReversible, Standing } from './standing.ts';
+import { type Entry, itemOf } from './provider.ts';
+import { isReversible, isReversibleKind, Standing } from './standing.ts';
 import type { World } from './world.ts';
 
 /** The statuses that leave open whether there is an effect. Every other one is a claim. */
 const undecided = ['running', 'unknown'];
+
+const isPending = ({ phase }) => (phase.earlier ?? phase).is === 'pending';
 
 /** Holds the ledger against the provider's records after every change of either, and throws at the first untruth. */
 export class Judge {
@@ -38,11 +40,12 @@ export class Judge {
   }
 
   misled(intent): void {
-    this.misledItems.add(this.standing.subjectOf(intent.params.id));
+    this.misledItems.add(this.standing.subjectOf(itemOf(intent)));
   }
 
-  /** An executor has recorded a reply that proves success, however late. */
-  replied(id: string): void {
+  /** An executor has recorded a reply that proves success, however late. A restore meanwhile may have taken that record. */
+  replied(id: string, restoresBefore: number): void {
+    if (restoresBefore !== this.world.restores.count) return;
     const record = this.world.ledger.records.get(id);
     if (record && record.state.status !== 'succeeded') this.fail('a proof of success was dropped', record);
   }
@@ -56,8 +59,9 @@ export class Judge {
     if (previous && !this.isDone(previous)) this.fail('a step out of order', record);
     if (this.isMisled(entry.item)) return;
     const effects = provider.entries.filter(({ item, isEffect }) => item === entry.item && isEffect);
-    if (record && isReversible(record)) this.standing.happened(entry, record);
+    if (isReversibleKind(entry.kind)) this.standing.happened(entry, record);
     else if (effects.length > 1 && restores.excuses(effects)) this.note('twice, past a later try that a restore took');
+    else if (effects.length > 1 && restores.wasTakenForNew(effects)) this.note('twice, after the period');
     else if (effects.length > 1) this.fail('twice', record);
     if (record) this.checkReceipt(record);
   }
@@ -65,23 +69,26 @@ export class Judge {
   private changed({ before, after, events }: Change): void {
     const [was, is] = [before.state, after.state];
     this.checkReceipt(after);
-    if (isReversible(after) && is.status === 'succeeded') this.standing.check(after.intent.params.id);
+    if (isReversible(after) && is.status === 'succeeded') {
+      if (was.status !== 'succeeded') this.standing.checkIsFresh(this.world.ledger.records.get(after.intent.id));
+      this.standing.check(itemOf(after.intent));
+    }
     if (was.finishedAt !== null && was.status !== is.status && !is.overturned) {
       this.fail(`a final receipt changed from ${was.status}`, after);
     }
     if (is.dueAt === null && is.finishedAt === null && is.status !== 'unknown') this.fail('never due again', after);
 
-    const isClaim = is.progress.open && is.progress.open.token !== was.progress.open?.token;
+    const isClaim = is.phase.is === 'sending' && is.phase.token !== was.phase.token;
     if (isClaim && this.hasEarlierEffect(after)) this.fail('sent after it was overtaken', after);
-    if (isClaim && was.progress.doubt) {
+    if (isClaim && was.phase.is === 'in_doubt') {
       if (JSON.stringify(was.request) !== JSON.stringify(is.request)) this.fail('resent with other bytes', after);
       this.note('resend in doubt');
     }
     const isAccepted = events.some(({ type, data }) => type === 'late_reply' && data.outcome === 'pending');
-    if (isAccepted && is.status !== 'succeeded' && !is.progress.pending) this.fail('an acceptance was dropped', after);
+    if (isAccepted && is.status !== 'succeeded' && !isPending(is)) this.fail('an acceptance was dropped', after);
     if (was.status !== is.status) this.note(`${was.status} to ${is.status}`);
     if (was.status !== is.status && after.gap) this.note(`after a restore, ${was.status} to ${is.status}`);
-    if (is.progress.cleared && !was.progress.cleared && is.status === 'queued') this.note('cleared');
+    if (is.gapCleared && !was.gapCleared && is.status === 'queued') this.note('cleared');
     if (was.status !== is.status && is.error) this.note(is.error.code);
     for (const { type, data } of events) this.note(type === 'attempt_finished' ? `${data.kind} ${data.outcome}` : type);
   }
@@ -92,7 +99,7 @@ export class Judge {
 
   /** Once the ledger knows of an effect that an intent was not admitted to follow, that intent may not be sent. */
   private hasEarlierEffect({ intent: { key, sequence, lastSuccess } }: IntentRecord): boolean {
-    const mayHaveHappened = ({ state }) => state.status === 'succeeded' || state.progress.pending;
+    const mayHaveHappened = ({ state }) => state.status === 'succeeded' || isPending(state);
     return this.world.ledger
       .history(key)
       .intents.some(
@@ -106,12 +113,14 @@ export class Judge {
     const { provider, restores } = this.world;
     const refs = state.status === 'succeeded' && record.gap ? restores.refsOf(record) : [intent.ref];
     const effects = provider.entries.filter(({ ref, isEffect }) => refs.includes(ref) && isEffect);
-    const isMisled = this.isMisled(intent.params.id);
+    const isMisled = this.isMisled(itemOf(intent));
     if (state.status === 'succeeded') {
       const done = effects.filter(({ doneAt }) => doneAt <= this.world.time.now);
       if (!done.some(({ id }) => isMisled || id === state.result?.id)) this.fail('a false success', record);
       if (done.length > 0 && done.every(({ ref }) => ref !== intent.ref)) this.note('found under a later ref');
     } else if (!undecided.includes(state.status) && effects.length > 0 && !isMisled) {
+      // It was taken for new, and speaks of its own sends alone.
+      if (!record.gap && effects.every(restores.took)) return;
       // While it waits, its receipt says that it may have been done.
       if (state.finishedAt === null && doubtfulGap(record)) return;
       this.fail(`${state.status}, yet it had an effect`, record);
@@ -134,8 +143,15 @@ export class Judge {
   }
 
   fail(what: string, record?: IntentRecord): never {
-    const entries = this.world.provider.entries.filter(({ item }) => item === record?.intent.params.id);
-    const facts = { now: this.world.time.now, action: record?.intent.action, state: record?.state, entries };
+    const entries = this.world.provider.entries.filter(({ item }) => record && item === itemOf(record.intent));
+    const facts = {
+      now: this.world.time.now,
+      action: record?.intent.action,
+      id: record?.intent.id,
+      gap: record?.gap,
+      state: record?.state,
+      entries,
+    };
     throw new Error(`${what}\n${JSON.stringify(facts, null, 1)}`);
   }
 }

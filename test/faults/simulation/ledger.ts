@@ -1,8 +1,10 @@
 import type { Catalog } from '../../../services/kernel/catalog.ts';
-import type { Work } from '../../../services/kernel/execution/step.ts';
+import type { Work } from '../../../services/kernel/execution/gate.ts';
 import { overtakes } from '../../../services/kernel/overtaking.ts';
 import type { Change, IntentRecord } from '../../../services/kernel/record.ts';
+import { fromStored, toStored } from '../../../services/kernel/stored-progress.ts';
 import type { Dice } from '../dice.ts';
+import { backUpTables } from './backup.ts';
 import { Links } from './links.ts';
 import type { Restores } from './restores.ts';
 import type { Task, Time } from './time.ts';
@@ -16,6 +18,8 @@ export const outage = Symbol('outage');
 export class MemoryLedger {
   readonly records = new Map<string, IntentRecord>();
   readonly requestKeys = new Map<string, string | null>();
+  /** By token: whether its intent came after a period of doubt. */
+  readonly claims = new Map<string, boolean>();
   readonly links = new Links(this);
   /** The chance of each fault. */
   trouble = 0;
@@ -63,20 +67,22 @@ export class MemoryLedger {
   }
 
   private keep(record: IntentRecord): void {
-    this.records.set(record.intent.id, { ...record, gap: this.restores.gapOf(record.state.finishedAt) });
+    this.records.set(record.intent.id, {
+      ...record,
+      gap: this.restores.gapOf(record),
+      restoredAt: this.restores.restoredAt,
+    });
   }
 
-  /** Runs with restores have no plans, undos or writes, so it leaves out request keys and links. */
-  backUp() {
-    return { records: new Map(this.records), idsByKey: new Map(this.idsByKey) };
-  }
-
-  restore(backup): void {
-    for (const table of ['records', 'idsByKey']) {
-      this[table].clear();
-      for (const [key, value] of backup[table]) this[table].set(key, value);
-    }
-    this.markGaps();
+  /** It gives what puts the ledger back to how it is now. */
+  backUp(): () => void {
+    const restoreTables = backUpTables([this.records, this.idsByKey, this.requestKeys, this.claims]);
+    const restoreLinks = this.links.backUp();
+    return () => {
+      restoreTables();
+      restoreLinks();
+      this.markGaps();
+    };
   }
 
   markGaps(): void {
@@ -95,12 +101,17 @@ export class MemoryLedger {
     const { before, after } = change;
     const succeeds = after.state.status === 'succeeded' && before.state.status !== 'succeeded';
     if (!succeeds || !catalog.actions.get(after.intent.action)?.linkSignature) {
-      return yield* this.call(() => this.write(change));
+      return yield* this.call(() => this.links.advance(change.claim?.keyVersions) && this.write(change));
     }
     for (;;) {
-      const linking = yield* this.call(() => this.links.decide(after, catalog, this.time.now));
+      const linking = yield* this.call(
+        () => this.records.has(after.intent.id) && this.links.decide(after, catalog, this.time.now),
+      );
+      if (!linking) return false;
       if (linking === outage) return outage;
-      const written = yield* this.call(() => (this.links.advance(linking) ? this.write(change, linking) : null));
+      const written = yield* this.call(() =>
+        this.links.advance(linking.neighbors.versions) ? this.write(change, linking) : null,
+      );
       if (written !== null) return written;
     }
   }
@@ -116,14 +127,16 @@ export class MemoryLedger {
     // A restore takes versions back, so they alone would let through what was decided before it.
     if (stored?.version !== before.state.version || (before.gap?.restore ?? 0) < (gap?.restore ?? 0)) return false;
     // Through JSON, as in Postgres.
-    this.keep({ ...after, state: JSON.parse(JSON.stringify(after.state)) });
+    const progress = fromStored(after.state.status, JSON.parse(JSON.stringify(toStored(after.state))));
+    this.keep({ ...after, state: { ...after.state, ...progress } });
     // These are the ledger's own to write.
     this.amend(after.intent.id, {
       supersession: stored.supersession,
       supersedes: stored.supersedes,
-      sentAt: stored.sentAt ?? (after.state.progress.open ? this.time.now : null),
+      sentAt: stored.sentAt ?? (change.claim ? this.time.now : null),
       succeededAt: stored.succeededAt ?? (after.state.status === 'succeeded' ? this.time.now : null),
     });
+    if (change.claim) this.claims.set(after.state.phase.token, this.restores.cameAfterPeriod(after));
     this.links.changed(change);
     if (linking) this.links.write(linking);
     if (after.state.overturned && !before.state.overturned) {
@@ -142,12 +155,14 @@ export class MemoryLedger {
   }
 
   /** Null: a restore has taken it. */
-  load(id: string, pausedBy: string | null): Work | null {
+  load(id: string, pausedBy: string | null, catalog: Catalog): Work | null {
     const record = this.records.get(id);
     if (!record) return null;
     const needs = record.state.finishedAt === null ? Object.entries(record.intent.needs ?? {}) : [];
     const lostNeed = needs.find(([, needed]) => this.records.get(needed).state.supersession)?.[0] ?? null;
-    return { record: { ...record, overtakenBy: this.overtakerOf(record), lostNeed }, pausedBy };
+    const isLinked = record.state.finishedAt === null && catalog.actions.get(record.intent.action)?.linkSignature;
+    const neighbors = isLinked ? this.links.neighborsOf(record, catalog) : undefined;
+    return { record: { ...record, overtakenBy: this.overtakerOf(record), lostNeed }, pausedBy, neighbors };
   }
 
   overtakerOf({ intent }: IntentRecord) {

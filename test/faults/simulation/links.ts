@@ -2,6 +2,7 @@ import type { Catalog } from '../../../services/kernel/catalog.ts';
 import type { Change, IntentRecord } from '../../../services/kernel/record.ts';
 import { endedWithNoEffect } from '../../../services/kernel/status.ts';
 import { MemoryLinks } from '../../../services/kernel/supersession/memory-links.ts';
+import { backUpTables } from './backup.ts';
 import type { MemoryLedger } from './ledger.ts';
 
 export const salt = 'salt';
@@ -21,23 +22,31 @@ export class Links extends MemoryLinks {
     );
   }
 
+  backUp(): () => void {
+    return backUpTables([this.versions, this.undoKeys, this.keyById]);
+  }
+
   changed({ before, after }: Change): void {
     const { status } = after.state;
     if (status !== before.state.status && endedWithNoEffect(status)) this.release(after.intent.id);
   }
 
   decide(given: IntentRecord, catalog: Catalog, now: number) {
-    const { id, key } = given.intent;
+    const { id } = given.intent;
     const stamps = { sentAt: this.ledger.records.get(id).state.sentAt, succeededAt: Number.POSITIVE_INFINITY };
-    const decided = super.decide({ ...given, state: { ...given.state, ...stamps } }, catalog, now);
-    const versions = [key, decided.undoKey?.key ?? key].map((each) => [each, this.versions.get(each) ?? 0]);
-    return { ...decided, versions };
+    return super.decide({ ...given, state: { ...given.state, ...stamps } }, catalog, now);
   }
 
-  /** False: another success came first under one of its keys. */
-  advance({ versions }): boolean {
-    if (versions.some(([key, seen]) => (this.versions.get(key) ?? 0) !== seen)) return false;
-    for (const [key, seen] of versions) this.versions.set(key, seen + 1);
+  neighborsOf(record: IntentRecord, catalog: Catalog) {
+    const neighbors = super.neighborsOf(record, catalog);
+    const keys = [record.intent.key, neighbors.undoKey?.key ?? record.intent.key];
+    return { ...neighbors, versions: Object.fromEntries(keys.map((key) => [key, this.versions.get(key) ?? 0])) };
+  }
+
+  /** False: another claim or success came first under one of the keys. */
+  advance(versions = {}): boolean {
+    if (Object.entries(versions).some(([key, seen]) => (this.versions.get(key) ?? 0) !== seen)) return false;
+    for (const [key, seen] of Object.entries(versions)) this.versions.set(key, seen + 1);
     return true;
   }
 

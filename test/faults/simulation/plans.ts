@@ -2,12 +2,13 @@ import { consultPlans } from '../../../services/features/plans/kernel/history.ts
 import { draftPlan, reachedOf, requestKeyOf, supersededSteps } from '../../../services/features/plans/kernel/plan.ts';
 import { afterAdmission, nextTurn, receiptsWanted } from '../../../services/features/plans/kernel/turn.ts';
 import { toPlan } from '../../../services/features/plans/kernel/view.ts';
+import { backUpTables } from './backup.ts';
 import { admitted } from './callers.ts';
 import { outage } from './ledger.ts';
 import { salt } from './links.ts';
 import { reverser } from './reversals.ts';
 import { Process, type Task } from './time.ts';
-import { kinds, undoOf } from './workspaces.ts';
+import { kinds } from './workspaces.ts';
 import type { World } from './world.ts';
 
 const stepsPerPlan = 3;
@@ -17,9 +18,14 @@ export class Planner extends Process {
   /** By id: the plan, and what its last turn said it waits for. */
   private readonly rows = new Map();
 
+  private readonly madeTimes = new Map<string, number>();
+
   constructor(private readonly world: World) {
     super();
   }
+
+  backUp = () => backUpTables([this.rows]);
+  madeAt = (id: string) => this.madeTimes.get(id);
 
   *agent(key: string): Task {
     const { dice, judge } = this.world;
@@ -36,7 +42,8 @@ export class Planner extends Process {
   /** Its last step is often declined. Another agent may be doing and undoing its first step meanwhile. */
   *unwindingAgent(key: string): Task {
     const { dice, time } = this.world;
-    const chosen = [dice.pick(Object.keys(undoOf)), dice.pick(Object.keys(undoOf)), 'risky'];
+    const undoable = ['book', 'hold', 'rent', 'place', 'seek'];
+    const chosen = [dice.pick(undoable), dice.pick(undoable), 'risky'];
     const items = chosen.map((_, n) => `${key}-${n}`);
     const steps = chosen.map((kind, n) => ({
       id: `s${n}`,
@@ -52,14 +59,20 @@ export class Planner extends Process {
     const { dice, ledger } = this.world;
     const { key } = request;
     for (let retryOf = null; !this.world.isCalm; yield dice.between(0, 60_000)) {
+      const restores = this.world.restores.count;
       const history = yield* ledger.call(() => this.history(key, retryOf));
       const ruling = history === outage ? null : consultPlans(history, retryOf);
+      if (restores !== this.world.restores.count) continue;
       if (ruling?.is === 'replay') retryOf = this.view(ruling.plan).next.with?.retry_of ?? null;
+      // A restore has taken the plan that it names.
+      if (ruling?.is === 'refused') retryOf = null;
       if (ruling?.is !== 'new') continue;
       const plan = draftPlan(request, { ...this.viewer(), id: this.world.newId(), salt, replaces: ruling.replaces });
       yield* ledger.call(() => {
         const isTaken = this.history(key, null).newest?.sequence >= plan.sequence;
-        if (!isTaken) this.rows.set(plan.id, { plan, items, isDue: true, awaits: null });
+        if (isTaken || this.world.restores.pause || restores !== this.world.restores.count) return;
+        this.madeTimes.set(plan.id, plan.createdAt);
+        this.rows.set(plan.id, { plan, items, isDue: true, awaits: null });
       });
     }
   }
@@ -71,8 +84,10 @@ export class Planner extends Process {
     for (;;) {
       yield dice.between(0, 2000);
       for (const row of this.rows.values()) {
-        row.isDue ||= row.awaits !== null && phase(ledger.records.get(row.awaits.intent.id)) !== phase(row.awaits);
-        if (row.isDue && dice.chance(this.frozenUntil > time.now ? 0.1 : 0.8)) time.spawn(this.turn(row.plan.id), this);
+        const hasMoved = row.awaits !== null && phase(ledger.records.get(row.awaits.intent.id)) !== phase(row.awaits);
+        if (hasMoved) this.rows.set(row.plan.id, { ...row, isDue: true });
+        if ((row.isDue || hasMoved) && dice.chance(this.frozenUntil > time.now ? 0.1 : 0.8))
+          time.spawn(this.turn(row.plan.id), this);
       }
     }
   }
@@ -98,16 +113,17 @@ export class Planner extends Process {
   }
 
   private *turn(id: string): Task {
-    const { ledger, time } = this.world;
+    const { ledger, time, restores } = this.world;
+    const restoresKnown = restores.count;
     const work = yield* ledger.call(() => {
-      const { plan } = this.rows.get(id);
-      return { plan, admitted: ledger.requestKeys.get(requestKeyOf(plan, reachedOf(plan))) ?? null };
+      const { plan } = this.rows.get(id) ?? {};
+      return plan && { plan, admitted: ledger.requestKeys.get(requestKeyOf(plan, reachedOf(plan))) ?? null };
     });
-    if (work === outage) return;
+    if (work === outage || !work) return;
     const records = yield* ledger.call(
       () => new Map(receiptsWanted(work, this.world.catalog).map((one) => [one, ledger.records.get(one)])),
     );
-    if (records === outage) return;
+    if (records === outage || restoresKnown !== restores.count) return;
 
     const moment = { catalog: this.world.catalog, salt, now: time.now, records };
     let turn = nextTurn(work, moment);
@@ -116,7 +132,7 @@ export class Planner extends Process {
       if (!admission) return;
       turn = afterAdmission(work.plan, admission, moment);
     }
-    if (turn.do === 'write') yield* ledger.call(() => this.write(turn.change));
+    if (turn.do === 'write') yield* ledger.call(() => restoresKnown === restores.count && this.write(turn.change));
   }
 
   private write({ before, after, awaits, isDue }): void {
@@ -124,7 +140,7 @@ export class Planner extends Process {
     if (row.plan.version !== before.version) return;
     const closes = after.refusal && !before.refusal;
     if (closes && !this.world.ledger.bind(requestKeyOf(after, reachedOf(after)), null)) return;
-    Object.assign(row, { plan: after, awaits, isDue });
+    this.rows.set(before.id, { ...row, plan: after, awaits, isDue });
   }
 
   private history(key: string, retryOf: string | null) {

@@ -11,7 +11,13 @@ export const showsAfterMsMax = 4000;
 /** Given only under the key. A 402 comes from a gate in front of the key store, and proves nothing of earlier sends. */
 export const declinedStatus = 412;
 
-const declineChances = { setting: 0, write: 0, risky: 0.7 };
+/** An idempotent call that is declined would be declined each time. */
+const declineChances = { setting: 0, write: 0, place: 0, clear: 0, risky: 0.7 };
+
+export const kindOf = ({ action }): string => action.replace('things.', '');
+/** Each user has an account of their own. */
+const inAccount = (user: string | null, id: string): string => (user ? `${user}:${id}` : id);
+export const itemOf = ({ user, params }): string => inAccount(user, params.id);
 
 export interface Entry {
   id: string;
@@ -19,6 +25,8 @@ export interface Entry {
   kind: string;
   item: string;
   ref: string;
+  /** The attempt that caused it. Only the judge reads this. */
+  token: string;
   /** False: a payout that is bound to fail. */
   isEffect: boolean;
   showsAt: number;
@@ -32,6 +40,8 @@ export interface Request {
   body: string | null;
   key: string | null;
   ref: string;
+  user: string | null;
+  token?: string;
 }
 
 const answer = (status: number, body = {}, headers = {}) => ({ status, headers, body });
@@ -60,9 +70,10 @@ export class Provider {
       if (request.method !== 'GET') this.count(request.ref, 1);
       this.time.spawn(this.serve(request, thereMs, seen));
     }
-    const isCutShort = this.strikes();
+    // A slow request is the likeliest to lose its connection, and still arrives.
+    const isCutShort = this.strikes() || (thereMs > 1000 && this.dice.chance(0.3));
     const waitMs = isLost ? timeoutMs : Math.min(thereMs + backMs, timeoutMs);
-    yield isCutShort ? this.dice.between(0, waitMs) : waitMs;
+    yield isCutShort ? this.dice.between(0, this.dice.pick([waitMs, Math.min(waitMs, 300)])) : waitMs;
     const arrives = seen.response && !isCutShort && thereMs + backMs <= timeoutMs;
     return arrives ? { kind: 'answered', response: seen.response, flaw: null } : { kind: 'lost', detail: 'no reply' };
   }
@@ -95,16 +106,16 @@ export class Provider {
     return use.response;
   }
 
-  private commit({ host, path, body, ref }: Request, arrivedAt: number) {
+  private commit({ host, path, body, ref, user, token }: Request, arrivedAt: number) {
     const kind = path.split('/')[2];
-    const { item } = JSON.parse(body);
+    const item = inAccount(user, JSON.parse(body).item);
     const set = kind === 'setting' && this.entries.find((entry) => entry.host === host && entry.item === item);
     if (set && set.ref === ref) return answer(200, { id: set.id });
     if (this.dice.chance(declineChances[kind] ?? 0.1)) return answer(declinedStatus);
 
     const isPayout = kind === 'payout';
     const entry = {
-      ...{ id: `e${this.entries.length}`, host, kind, item, ref },
+      ...{ id: `e${this.entries.length}`, host, kind, item, ref, token },
       isEffect: !(isPayout && this.dice.chance(0.2)),
       showsAt: arrivedAt + this.dice.between(0, showsAfterMsMax),
       doneAt: this.time.now + (isPayout ? this.dice.between(1, 60_000) : 0),

@@ -1,10 +1,13 @@
+import { toReceipt } from '../../../services/kernel/receipt.ts';
 import type { IntentRecord } from '../../../services/kernel/record.ts';
-import type { Entry } from './provider.ts';
-import { reversibleKinds, undoOf } from './workspaces.ts';
+import { type Entry, itemOf, kindOf } from './provider.ts';
+import { byResultKinds, countedKinds, idempotentKinds, reversibleKinds, setterKinds, undoOf } from './workspaces.ts';
 import type { World } from './world.ts';
 
-const isReversibleKind = (kind: string) => reversibleKinds.includes(kind) || Object.values(undoOf).includes(kind);
-export const isReversible = ({ intent }: IntentRecord) => isReversibleKind(intent.action.replace('things.', ''));
+const undoKinds = Object.values(undoOf);
+const resultUndoKinds = byResultKinds.map((kind) => undoOf[kind]);
+export const isReversibleKind = (kind: string) => reversibleKinds.includes(kind) || undoKinds.includes(kind);
+export const isReversible = ({ intent }: IntentRecord) => isReversibleKind(kindOf(intent));
 
 /** The judge's part for effects that can be undone or replaced. What stands is read from the provider's order alone. */
 export class Standing {
@@ -16,54 +19,98 @@ export class Standing {
   }
 
   happened(entry: Entry, record: IntentRecord): void {
-    const { judge } = this.world;
+    const { judge, restores } = this.world;
     const entries = this.entriesOf(entry.item);
-    const earlier = entries.slice(0, -1);
-    // An idempotent write may arrive again, but never after another.
-    const isHarmless = entry.kind === 'write' && earlier.at(-1)?.ref === entry.ref;
-    if (!isHarmless && earlier.some(({ ref }) => ref === entry.ref)) judge.fail('twice', record);
-    const standing = entries.filter((each) => each.kind === entry.kind && this.stands(each));
-    if (entry.kind in undoOf && standing.length > 1) judge.fail('two effects stand under one key', record);
+    // An idempotent send may arrive again, but never after another.
+    if (idempotentKinds.includes(entry.kind) && entries.at(-2)?.ref === entry.ref) return;
+    const same = this.distinct(entries).filter(({ ref }) => ref === entry.ref);
+    const isSaidGone = ['undone', 'replaced', 'redone'].includes(record?.state.supersession?.kind);
+    if (isSaidGone && !restores.took(entry)) judge.fail('it landed after what superseded it', record);
+    if (same.length > 1 && !restores.wasTakenForNew(same)) judge.fail('twice', record);
+    if (!(entry.kind in undoOf) || [...countedKinds, 'lease'].includes(entry.kind)) return;
+    const standing = this.distinct(entries).filter((each) => each.kind === entry.kind && !this.supersederOf(each));
+    if (standing.length > 1 && !restores.hidAny(entries)) judge.fail('two effects stand under one key', record);
   }
 
-  /** Whenever the ledger has heard of every effect, even after an operator's wrong word, it must know which stand. */
+  /** Asked as it succeeds. Only the undo of one effect by its own id is the same whenever it was done. */
+  checkIsFresh(record: IntentRecord): void {
+    const { judge, restores, catalog } = this.world;
+    const kind = kindOf(record.intent);
+    const entry = this.entryOf(record);
+    if (!entry || !restores.took(entry)) return;
+    const { next, after_restore } = toReceipt(record, catalog);
+    const overwrites = setterKinds.includes(kind) || (undoKinds.includes(kind) && !resultUndoKinds.includes(kind));
+    if (overwrites && next.do !== 'escalate') judge.fail("a gap's effect was taken for a fresh undo or write", record);
+    if (!after_restore) judge.fail("a gap's effect does not say so", record);
+    if (overwrites) judge.note(record.gap ? 'replay in the period' : 'replay after the period');
+  }
+
+  /** Whenever the ledger has heard of every effect that it can, even after an operator's wrong word, it must know which stand. */
   check(item: string): void {
-    const { judge } = this.world;
-    for (const [entry, record] of this.known(item) ?? []) {
+    const { judge, restores } = this.world;
+    const known = this.known(item) ?? [];
+    if (known.some(([{ kind }]) => countedKinds.includes(kind))) return void this.checkCount(item, known);
+    for (const [entry, record] of known) {
       const kind = record.state.supersession?.kind;
-      if (!kind && !this.stands(entry)) judge.fail('it is said to stand, and does not', record);
-      if (kind && kind !== 'unordered' && this.stands(entry))
-        judge.fail(`it is said to be ${kind}, and stands`, record);
+      const superseder = this.supersederOf(entry);
+      // The documented limit: the ledger has not heard of what a restore took.
+      if (!kind && superseder && !restores.took(superseder)) judge.fail('it is said to stand, and does not', record);
+      if (kind && kind !== 'unordered' && !superseder) judge.fail(`it is said to be ${kind}, and stands`, record);
       if (kind) judge.note(kind);
+      if (kind && record.intent.user) judge.note(`a user's is ${kind}`);
       if (record.state.overturned && record.state.supersedes && !reversibleKinds.includes(entry.kind)) {
         judge.note('overturned undo');
       }
     }
   }
 
+  /** The provider only counts these, and each undo takes one away. */
+  private checkCount(item: string, known: [Entry, IntentRecord][]): void {
+    const { judge } = this.world;
+    const done = known.filter(([{ kind }]) => kind in undoOf).map(([, record]) => record);
+    const undone = done.filter(({ state }) => state.supersession?.kind === 'undone');
+    const undos = this.entriesOf(item).filter(({ kind }) => undoKinds.includes(kind));
+    if (undone.length > undos.length) judge.fail('more are said to be undone than were', undone[0]);
+    if (undone.length > 0 && done.length > undone.length) judge.note('one of several undone');
+  }
+
   /** What these plans did and the provider still has. */
   leftBy(plans: string[], item: string): IntentRecord[] {
     return (this.known(item) ?? []).flatMap(([entry, record]) =>
-      plans.includes(record.intent.plan) && entry.kind in undoOf && this.stands(entry) ? record : [],
+      plans.includes(record.intent.plan) && entry.kind in undoOf && !this.supersederOf(entry) ? record : [],
     );
   }
 
-  /** Each success with its last entry. Null while the provider has an effect that no receipt tells of. */
+  /** Each success with its last entry. Null while the provider has an effect that a receipt has yet to tell of. */
   private known(item: string): [Entry, IntentRecord][] | null {
-    const records = [...this.world.ledger.records.values()];
-    const entries = this.entriesOf(item).filter(({ ref }, at, all) => all[at + 1]?.ref !== ref);
-    const pairs = entries.map((entry) => [entry, records.find(({ intent }) => intent.ref === entry.ref)]);
-    const isKnown = pairs.every(([, record]) => record.state.status === 'succeeded');
-    return isKnown && new Set(entries.map(({ ref }) => ref)).size === entries.length ? pairs : null;
+    const { ledger, restores } = this.world;
+    const entries = this.distinct(this.entriesOf(item));
+    const pairs = [...ledger.records.values()].flatMap((record) => {
+      const entry = record.state.status === 'succeeded' && isReversible(record) && this.entryOf(record);
+      return entries.includes(entry) ? [[entry, record]] : [];
+    });
+    return entries.every((entry) => restores.took(entry) || pairs.some(([told]) => told === entry)) ? pairs : null;
   }
 
-  private stands(entry: Entry): boolean {
+  /** After a restore, a success may have been found under a later ref. */
+  private entryOf({ intent, state }: IntentRecord): Entry | undefined {
+    const entries = this.entriesOf(itemOf(intent));
+    const { ref } = entries.find(({ id }) => id === state.result?.id) ?? intent;
+    return entries.findLast((entry) => entry.ref === ref);
+  }
+
+  /** The first later effect after which this one no longer stands. */
+  private supersederOf(entry: Entry): Entry | undefined {
     const entries = this.entriesOf(entry.item);
     const later = entries.slice(entries.indexOf(entry) + 1);
-    if (entry.kind === 'return') return true;
-    if (entry.kind === 'rent') return !later.some(({ item }) => item === entry.id);
-    const isSetter = reversibleKinds.includes(entry.kind) && !(entry.kind in undoOf);
-    return isSetter ? later.length === 0 : later.every(({ kind }) => kind === entry.kind);
+    if (resultUndoKinds.includes(entry.kind)) return undefined;
+    if (byResultKinds.includes(entry.kind)) return later.find(({ item }) => item === entry.id);
+    return later.find(({ kind }) => kind !== entry.kind || setterKinds.includes(kind));
+  }
+
+  /** Of an idempotent send that arrived several times in a row, the last. */
+  private distinct(entries: Entry[]): Entry[] {
+    return entries.filter(({ kind, ref }, at) => !idempotentKinds.includes(kind) || entries[at + 1]?.ref !== ref);
   }
 
   private entriesOf(item: string): Entry[] {

@@ -1,4 +1,4 @@
-import { allowAll, localThing, lookupOf, thing, workspaceOf } from '../../support/things.ts';
+import { allowAll, localThing, lookupOf, principal, thing, workspaceOf } from '../../support/things.ts';
 import { catalogOf } from '../../support/workspace.ts';
 import { keyWindowMs, showsAfterMsMax, travelMsMax } from './provider.ts';
 
@@ -9,30 +9,59 @@ export const selfSettling = ['asked', 'sought', 'vetted', 'payout'];
 /** They run in their callers, each on a connector of its own name. */
 export const localKinds = ['local', 'local_keyed'];
 
-/** A rental's undo is keyed by its result. Those with no undo are setters. */
-export const reversibleKinds = ['book', 'hold', 'rent', 'write', 'store'];
-export const undoOf = { book: 'cancel', hold: 'release', rent: 'return' };
+/** What can be undone, by the kind that undoes it. */
+export const undoOf = {
+  ...{ book: 'cancel', hold: 'release', place: 'clear', seek: 'unseek', rent: 'return', lease: 'unlease' },
+  ...{ seat: 'unseat', loan: 'repay', stock: 'unstock', desk: 'vacate' },
+};
+export const setterKinds = ['write', 'store', 'put'];
+export const reversibleKinds = [...Object.keys(undoOf), ...setterKinds];
+/** Their undos are keyed by their results. */
+export const byResultKinds = ['rent', 'lease'];
+/** Several can stand under one key, and the provider cannot tell them apart. */
+export const countedKinds = ['loan', 'stock'];
+/** Each user has their own. */
+export const userKinds = ['seat', 'desk'];
+export const idempotentKinds = ['write', 'place', 'clear'];
+/** Their undos cannot tell two repeats, or two users, apart. A run has them only if a workspace may. */
+export const ambiguousKinds = ['stock', 'desk'];
 
-function reversibleActions() {
-  const connectorOf = (kind) => (['book', 'cancel', 'rent'].includes(kind) ? 'patient_keyed' : 'patient');
+const keyedKinds = ['book', 'cancel', 'rent', 'unlease', 'put'];
+const declared = {
+  lease: { repeat: 'allow' },
+  stock: { repeat: 'allow' },
+  loan: { remember: '30s' },
+  seat: { scope: 'user' },
+  unseat: { scope: 'user' },
+  desk: { scope: 'user' },
+};
+const absence = {
+  absent: 'size(response.body.data) == 0',
+  absent_after: `${travelMsMax + showsAfterMsMax + 1000}ms`,
+};
+
+function reversibleActions(left: string[]) {
   const action = (kind, more = {}) =>
     thing(kind, {
       expires_after: '10m',
-      execute: { connector: connectorOf(kind), idempotent: kind === 'write' },
+      execute: {
+        connector: keyedKinds.includes(kind) ? 'patient_keyed' : 'patient',
+        idempotent: idempotentKinds.includes(kind),
+        ...(kind.endsWith('seek') && { lookup: lookupOf(kind, absence) }),
+      },
+      ...declared[kind],
       ...more,
     });
   return reversibleKinds.flatMap((kind) => {
+    if (left.includes(kind)) return [];
     if (!undoOf[kind]) return action(kind, { replaces: [`things.${kind}`] });
-    const params = { id: kind === 'rent' ? '${result.id}' : '${params.id}', amount: '${params.amount}' };
+    const params = { id: byResultKinds.includes(kind) ? '${result.id}' : '${params.id}', amount: '${params.amount}' };
     return [action(kind, { undo: { action: `things.${undoOf[kind]}`, params } }), action(undoOf[kind])];
   });
 }
 
-function files({ host = 'one', windowMs = keyWindowMs, lookups = true, wording = 'plain', rules = [], without = '' }) {
-  const absence = {
-    absent: 'size(response.body.data) == 0',
-    absent_after: `${travelMsMax + showsAfterMsMax + 1000}ms`,
-  };
+function files(edit, left: string[]) {
+  const { host = 'one', windowMs = keyWindowMs, lookups = true, wording = 'plain', rules = [], without = '' } = edit;
   const executes = {
     keyed: { connector: 'keyed' },
     asked: { connector: 'keyed', lookup: lookupOf('asked', absence) },
@@ -75,25 +104,36 @@ function files({ host = 'one', windowMs = keyWindowMs, lookups = true, wording =
     local_keyed: { ...local, idempotency: { window: `${keyWindowMs}ms` } },
   };
   const locals = localKinds.map((kind) => localThing(kind, { expires_after: '10m', execute: { connector: kind } }));
-  return workspaceOf([...actions, ...reversibleActions(), ...locals, thing('risky')], {
+  return workspaceOf([...actions, ...reversibleActions(left), ...locals, thing('risky')], {
     connectors,
-    rules: [allowAll, ...rules],
+    principals: [principal('bot', 'agent', { names_user: true }), principal('boss', 'operator')],
+    rules: [
+      allowAll,
+      { id: 'ask', actions: ['things.clear'], when: 'now.getSeconds() < 30', effect: 'review' },
+      ...rules,
+    ],
   });
 }
 
 /**
- * The first is the workspace that a run starts and ends with. The rest are edits, and all are true of the provider.
- * A restored ledger cannot know where its gap's sends went or whether they had a key, so some edits are not made with one.
+ * The first of `catalogs` is the workspace that a run starts and ends with. The rest are edits, and all are true of the
+ * provider. A restored ledger cannot know where its gap's sends went or whether they had a key, so the `moves`, which
+ * change that, are not made in a run with a restore.
  */
-export function loadWorkspaces({ forRestores = false } = {}) {
+export async function loadWorkspaces() {
   const edits = [
     {},
-    ...(forRestores ? [] : [{ host: 'two' }, { windowMs: 0 }, { lookups: false }]),
     { windowMs: keyWindowMs / 4 },
     { wording: 'other' },
     { without: 'asked' },
     { rules: [{ id: 'look', actions: ['*'], when: 'params.amount % 2 == 0', effect: 'review' }] },
     { rules: [{ id: 'stop', actions: ['*'], when: 'params.amount % 3 == 0', effect: 'deny' }] },
   ];
-  return Promise.all(edits.map((edit) => catalogOf(files(edit))));
+  const refused = [];
+  for (const kind of ambiguousKinds) {
+    const others = ambiguousKinds.filter((other) => other !== kind);
+    await catalogOf(files({}, others)).catch(() => refused.push(kind));
+  }
+  const load = (some) => Promise.all(some.map((edit) => catalogOf(files(edit, refused))));
+  return { catalogs: await load(edits), moves: await load([{ host: 'two' }, { windowMs: 0 }, { lookups: false }]) };
 }

@@ -8,14 +8,15 @@ import { MemoryLedger } from './ledger.ts';
 import { Planner } from './plans.ts';
 import { Provider } from './provider.ts';
 import { Restores } from './restores.ts';
-import { reverser } from './reversals.ts';
+import { regretter, reverser } from './reversals.ts';
 import { type Task, Time } from './time.ts';
 import { kinds, localKinds, reversibleKinds, selfSettling } from './workspaces.ts';
 
 const stormMs = 5 * 60_000;
 /** Far longer than any wait that a storm can leave behind. */
 const calmMsMax = 4 * 3_600_000;
-const reversiblesPerRun = 2;
+const reversiblesPerRun = 4;
+const unwindingPlansPerRun = 2;
 const plansPerRun = 3;
 
 /** One seeded run: a storm of faults, then calm until everything has come to rest. */
@@ -35,17 +36,16 @@ export class World {
   pause: string | null = null;
   isCalm = false;
   private readonly executors: SimulatedExecutor[];
-  private readonly planner = new Planner(this);
+  readonly planner = new Planner(this);
   private readonly guards = [1, 2].map(() => new SimulatedGuard(this));
+  readonly catalogs: Catalog[];
+  private readonly hasRestores: boolean;
   private serial = 0;
 
-  constructor(
-    seed: number,
-    readonly catalogs: Catalog[],
-    /** Such a run has restores in place of plans, undos and writes. */
-    private readonly hasRestores = false,
-  ) {
+  constructor(seed: number, { catalogs, moves }) {
     this.dice = new Dice(seed);
+    this.hasRestores = this.dice.chance(0.5);
+    this.catalogs = this.hasRestores ? catalogs : [...catalogs, ...moves];
     this.catalog = catalogs[0];
     this.ledger = new MemoryLedger(this.dice, this.time, this.restores);
     this.provider = new Provider(this.time, this.dice);
@@ -73,7 +73,7 @@ export class World {
       for (const guard of this.guards) time.spawn(guard.framework(kind, `${kind}-item`, amount));
     }
     if (this.hasRestores) time.spawn(this.restores.strike());
-    else this.startPlansAndReversals();
+    this.startPlansAndReversals();
     for (const task of [operator(this), operator(this), this.jobs(), this.planner.turns(), this.storm()])
       time.spawn(task);
     time.run(stormMs);
@@ -98,17 +98,19 @@ export class World {
   private startPlansAndReversals(): void {
     const { time, dice } = this;
     for (let n = 0; n < plansPerRun; n++) time.spawn(this.planner.agent(`plan${n}`));
-    for (const kind of dice.shuffle(reversibleKinds).slice(0, reversiblesPerRun)) {
+    const declared = reversibleKinds.filter((kind) => this.catalog.actions.has(`things.${kind}`));
+    for (const kind of dice.shuffle(declared).slice(0, reversiblesPerRun)) {
       for (const _twin of [1, 2]) time.spawn(reverser(this, kind, `${kind}-item`));
     }
-    for (let n = 0; n < reversiblesPerRun; n++) time.spawn(this.planner.unwindingAgent(`trip${n}`));
+    time.spawn(regretter(this, 'place'));
+    for (let n = 0; n < unwindingPlansPerRun; n++) time.spawn(this.planner.unwindingAgent(`trip${n}`));
   }
 
   /** Whether no lookup can settle this intent. One that went to the other provider can no longer be asked about. */
   needsOperator({ id, action }): boolean {
-    const { doubt, pending } = this.ledger.records.get(id).state.progress;
+    const { phase } = this.ledger.records.get(id).state;
     const { target } = this.catalogs[0].actions.get(action).execution.connector;
-    return !selfSettling.includes(action.replace('things.', '')) || (pending ?? doubt).target !== target;
+    return !selfSettling.includes(action.replace('things.', '')) || phase.target !== target;
   }
 
   private open() {
