@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../contract/log.ts';
+import { keysEverOf } from '../kernel/admission/identity.ts';
 import type { Catalog } from '../kernel/catalog.ts';
 import { withdrawClaim } from '../kernel/execution/claim.ts';
 import type { Work } from '../kernel/execution/gate.ts';
@@ -44,7 +45,10 @@ export class IntentStore {
   /** The refs of the tries that may have followed it in a restore's gap. */
   async laterRefs({ intent }: IntentRecord, contact: 'lookup' | 'send'): Promise<string[]> {
     const generation = await readGeneration(this.ledger, intent.keySpace);
-    return followingRefs(this.ledger.id, intent, generation, followingRefsAsked[contact]);
+    const keys = keysEverOf(intent, this.catalog().actions.get(intent.action));
+    return keys.flatMap((key) =>
+      followingRefs(this.ledger.id, { ...intent, key }, generation, followingRefsAsked[contact]),
+    );
   }
 
   /** The record as it now is, or null if the fence refused the change. */

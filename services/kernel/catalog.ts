@@ -82,14 +82,39 @@ export type Expression<T> = ((scope: Scope) => Evaluated<T>) & {
 };
 
 export interface PreparedParams {
-  /** Repaired, in NFC, normalized and with defaults, as far as that went, even when there are errors. */
+  /** Repaired, normalized and with defaults, as far as that went, even when there are errors. */
   params: JsonObject;
   repairs: Repair[];
   errors: FieldError[];
 }
 
-export interface Action {
+/** All that a request's key and fingerprint are derived from. */
+export interface Keying {
   name: string;
+  /** Dotted paths. */
+  key: readonly string[] | 'all' | 'none';
+  cosmetic: readonly string[];
+  keySpace: string;
+  /** All that decides which key a request gets. Equal for the actions of one key space. */
+  keyDefinition: JsonObject;
+  scope: 'tenant' | 'agent' | 'flow' | 'user';
+  /** Prepared params in their canonical spelling: in NFC, with one for each `date-time`, `uuid` and `email`. Never sent. */
+  comparable(params: JsonObject): JsonObject;
+  /** As `comparable`, with the formats that the other actions of the key space give the key fields. */
+  keyable(params: JsonObject): JsonObject;
+}
+
+/** What the ledger has worked out from the spelling of a key space's params: keys, undo keys and limits' buckets. */
+export interface Derivation {
+  /** Changes when one of those may. Empty: every value has one spelling. */
+  signature: string;
+  /** False if the recorded intents are right under any signature. */
+  touchesPast: boolean;
+  /** The key spaces whose recorded intents must be up to date before this one admits any. */
+  restsOn: readonly string[];
+}
+
+export interface Action extends Keying {
   /** The name with `_` for `.`; unique in the workspace. */
   tool: string;
   description: string;
@@ -100,16 +125,10 @@ export interface Action {
   prepare(params: Json): PreparedParams;
   /** Repairs and normalizes without adding defaults or validating: for the key values that a `needs` gives. */
   normalize(params: JsonObject): JsonObject;
-  /** As `normalize`, with one spelling for each `date-time`, `uuid` and `email`. Never for keys, and never sent. */
-  comparable(params: JsonObject): JsonObject;
-  /** Dotted paths. */
-  key: readonly string[] | 'all' | 'none';
-  cosmetic: readonly string[];
+  /** How earlier releases keyed it, where that differs, newest first. */
+  formerKeyings: readonly Keying[];
+  derivation: Derivation;
   sensitive: readonly string[];
-  keySpace: string;
-  /** All that decides which key a request gets. Equal for the actions of one key space. */
-  keyDefinition: JsonObject;
-  scope: 'tenant' | 'agent' | 'flow' | 'user';
   /** Null: forever. */
   rememberMs: number | null;
   retainMs: number | null;

@@ -28,7 +28,7 @@ export function naming(principal: Principal, user: string | null | undefined): P
 export const needsUser = ({ scope, key, execution }: Action): boolean =>
   (scope === 'user' && key !== 'none') || execution.connector.brokered;
 
-export const userMissing = ({ name }: Action): FieldError => ({
+export const userMissing = ({ name }: Pick<Action, 'name'>): FieldError => ({
   pointer: '/user',
   detail: `${name} is done for a user, and this request is for none. The program sets the user, and a model cannot: tell a person.`,
 });

@@ -3,6 +3,7 @@ import type { LoadError, ServiceStatus } from '../contract/operations.ts';
 import type { Executor } from '../executor/executor.ts';
 import type { Catalog, Limit } from '../kernel/catalog.ts';
 import { adoptKeySpaces } from '../ledger/admission/key-spaces.ts';
+import { rederiveThePast } from '../ledger/admission/rederive.ts';
 import { every, type Loop } from '../ledger/every.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { countThePast } from '../ledger/limits/recount.ts';
@@ -18,6 +19,9 @@ const recountsAfterEditMs = [0, 500, 1500, 3500];
 
 /** How soon a success is linked that a process with another workspace has recorded. */
 const relinkMs = 1000;
+
+/** How long a workspace waits for recorded intents to get new keys. After that, only the actions concerned wait. */
+const rederiveWaitMs = 1000;
 
 export function workspaceFault(errors: LoadError[]): Fault {
   return new Fault(`The workspace cannot be used:\n${errors.map(formatLoadError).join('\n')}`);
@@ -61,15 +65,20 @@ export class LiveWorkspace {
     await count();
     // Last, because it stops the workspace now in force from admitting under keys that it replaces.
     const errors = await adoptKeySpaces(this.ledger, catalog);
-    if (errors.length === 0) await adoptLinks(this.ledger, catalog);
-    return errors;
+    if (errors.length > 0) return errors;
+    await adoptLinks(this.ledger, catalog);
+    const waitEnds = performance.now() + rederiveWaitMs;
+    while ((await rederiveThePast(this.ledger, catalog)) && performance.now() < waitEnds);
+    return [];
   }
 
   start(dir: string, options: LoadOptions): void {
     const { ledger } = this;
     this.putInForce(this.catalog);
     this.recount = every(recountMs, 'recount', ledger.log, () => this.countLimits());
-    this.relink = every(relinkMs, 'link', ledger.log, () => linkThePast(ledger, this.catalog));
+    this.relink = every(relinkMs, 'link', ledger.log, async () => {
+      return (await rederiveThePast(ledger, this.catalog)) || linkThePast(ledger, this.catalog);
+    });
     this.watcher = watchWorkspace(dir, options, {
       current: this.catalog,
       adopt: (catalog) => this.adopt(catalog),

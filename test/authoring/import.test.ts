@@ -21,7 +21,7 @@ async function withKeys(dir, report) {
 function rendered(action, sent) {
   const { params, errors } = action.prepare(sent);
   expect(errors).toEqual([]);
-  return action.execution.render({ params, action: action.name, needs: {}, now: 0, flow: null }).value;
+  return action.execution.render({ params, action: action.name, needs: {}, now: 0, flow: null, ref: 'r' }).value;
 }
 
 describe('import openapi', () => {
@@ -53,7 +53,9 @@ describe('import openapi', () => {
       Array(3).fill(expect.stringContaining('Decide which fields')),
     );
     expect(catalog.actions.get('shop.create_charge').guarantee).toBe('at_most_once');
-    expect(read(dir, 'schemas/shop/create_charge.yaml')).toMatch(/# It takes the header Idempotency-Key/);
+    expect(read(dir, 'schemas/shop/create_charge.yaml')).toMatch(
+      /# The provider's key "Idempotency-Key" is sent as ref/,
+    );
   });
 
   test('adds the connector to the file that is there', () => {
@@ -67,7 +69,7 @@ describe('import openapi', () => {
     expect(rendered(charge, { ...sent, metadata: { any: 1 } }).http).toEqual({
       method: 'POST',
       path: '/orders/a%2Fb/charges?amount=true&expand=x,y',
-      headers: { 'content-type': 'application/json', 'x-till': '7' },
+      headers: { 'content-type': 'application/json', 'idempotency-key': 'r', 'x-till': '7' },
       body: '{"amount":5,"in":null,"metadata":{"any":1}}',
     });
     expect(charge.prepare({ ...sent, body_amount: 0 }).errors).toMatchObject([{ pointer: '/params/body_amount' }]);
@@ -140,7 +142,7 @@ test('import mcp writes the tools that are not read-only, and names secrets with
   expect(read(dir, 'infra/intentd.yaml')).toContain('NOTES_KEY: ${env.NOTES_KEY}');
 });
 
-test('an import writes the steps for spellings where they fit, and takes an int64 id in a path', async () => {
+test('an import sends each value as it is spelled, and takes an int64 id in a path', async () => {
   const text = (more) => ({ type: 'string', ...more });
   const properties = {
     at: text({ format: 'date-time', nullable: true }),
@@ -164,9 +166,6 @@ test('an import writes the steps for spellings where they fit, and takes an int6
   const sent = { at: '2027-03-01T10:00:00+01:00', to: ['A@B.test'], phoneNumber: '+1 202 555 0100', order: uuid };
   const { path, body } = rendered(action, { id: '1234567890123456789', ...sent, ...kept }).http;
   expect(path).toBe('/rooms/1234567890123456789');
-  expect(JSON.parse(body)).toEqual({
-    ...{ at: '2027-03-01T09:00:00Z', to: ['A@b.test'], phoneNumber: '+12025550100', order: uuid.toLowerCase() },
-    ...kept,
-  });
+  expect(JSON.parse(body)).toEqual({ ...sent, ...kept });
   expect(rendered(action, { id: 7 }).http.path).toBe('/rooms/7');
 });

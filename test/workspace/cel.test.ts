@@ -116,5 +116,6 @@ test('a scope is converted once, and only the parts that are read', async () => 
     get: (target, name) => reads.push(name) && target[name],
   });
   expect(action.rules.map(({ when }) => when(scope).value)).toEqual([true, false]);
-  expect(reads).toEqual(['action', 'params']);
+  // Once for their canonical spelling, and once for CEL.
+  expect(reads).toEqual(['action', 'params', 'action', 'params']);
 });

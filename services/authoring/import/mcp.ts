@@ -5,6 +5,7 @@ import { Fault } from '../../contract/fault.ts';
 import type { JsonObject } from '../../contract/json.ts';
 import { cleanText } from '../../kernel/json/clean.ts';
 import { type Draft, fromEnv, literal, type Provider } from './draft.ts';
+import { withKeysFromRef } from './provider-keys.ts';
 import { paramsOfTool } from './schema.ts';
 import { toolDefaults } from './tool-defaults.ts';
 
@@ -49,7 +50,7 @@ function serverOf([first = '', ...args]: readonly string[], options: Options): [
 function draftOf({ name, description = '', inputSchema, annotations }: Tool): Draft {
   const notes: string[] = [];
   const execute = { tool: { name: literal(name), arguments: '${params}' } };
-  return {
+  const draft = {
     id: name,
     origin: `the tool ${name}`,
     description: cleanText(description, Infinity, []),
@@ -58,6 +59,8 @@ function draftOf({ name, description = '', inputSchema, annotations }: Tool): Dr
     notes,
     defaults: toolDefaults(annotations),
   };
+  // A read takes a key only to look for what was done under it.
+  return draft.defaults.kind === 'read' ? draft : withKeysFromRef(draft);
 }
 
 export async function readMcp(words: readonly string[], options: Options): Promise<Provider> {

@@ -6,6 +6,7 @@ import { bodyOf, type Drafting } from './body.ts';
 import { type Draft, Unimportable } from './draft.ts';
 import { mayBeNested, possibleTypes, statedEncoding } from './encoding.ts';
 import { Params } from './params.ts';
+import { withKeysFromRef } from './provider-keys.ts';
 import { resolved } from './references.ts';
 import type { Translator } from './schema.ts';
 import { collectionFormat } from './swagger.ts';
@@ -98,10 +99,6 @@ function placeParameters(endpoint: Endpoint, drafting: Drafting, credentials: re
     const isRequired = parameter.required === true || location === 'path';
     if (location === 'path' ? !inPath.has(name) : location === 'header' && notParams.includes(name.toLowerCase()))
       continue;
-    if (location === 'header' && /idempotency/i.test(name)) {
-      notes.push(`It takes the header ${name}. If the provider honours it, declare "idempotency" on the connector.`);
-      continue;
-    }
     const written = writtenAs(parameter, translator);
     if (written && (location === 'path' || location === 'query' || location === 'header')) {
       placed[location][name] = params.add(name, location, written.schema, isRequired);
@@ -152,5 +149,5 @@ export function draftOf(
     ...body,
   };
   const params = translator.finish(drafting.params.schema, notes);
-  return { id, origin, description: descriptionOf(operation), params, execute: { request }, notes };
+  return withKeysFromRef({ id, origin, description: descriptionOf(operation), params, execute: { request }, notes });
 }

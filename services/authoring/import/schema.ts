@@ -13,7 +13,6 @@ import {
 import { modernized, nullable, typesOf } from './dialects.ts';
 import { isWritableName, limits, mend, outline } from './mend.ts';
 import { depthMax, inAnotherFile, isLocal, merged, peek, selfContained, targetOf } from './references.ts';
-import { addSpellingSteps } from './spellings.ts';
 
 const holdsMembers = ['properties', 'patternProperties', 'dependentSchemas'];
 const keywords = new Set([
@@ -94,9 +93,7 @@ export class Translator {
     };
     const schema = selfContained(root, { of: (ref) => this.#target(ref), missing }, notes);
     schema.type = 'object';
-    if (!mend(schema, notes)) return outline(schema, notes);
-    if (this.source !== 'verbatim') addSpellingSteps(schema, notes);
-    return schema;
+    return mend(schema, notes) ? schema : outline(schema, notes);
   }
 
   #target(ref: string): JsonObject | undefined {

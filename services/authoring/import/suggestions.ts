@@ -1,6 +1,6 @@
 // Guesses `replaces`, `undo` and a lookup from the usual shape of an API: a collection, and its items under an id.
 import type { Json, JsonObject } from '../../contract/json.ts';
-import { snakeCase } from '../../workspace/params/spellings.ts';
+import { snakeCase } from '../../kernel/text/snake-case.ts';
 import { listAt, mapAt } from '../../workspace/params/tree.ts';
 import type { Draft, Suggestion } from './draft.ts';
 import { type Endpoint, filledPath, parametersOf, pathParameters } from './operation.ts';

@@ -130,7 +130,7 @@ export const ActionFile = z
     verbatim: z
       .boolean()
       .default(false)
-      .describe('Params must fit as they were sent: nothing is repaired, and text is not put in Unicode NFC.'),
+      .describe('Params must fit as they were sent: nothing is repaired, and no text is sent in Unicode NFC.'),
     key: z
       .union([z.enum(['all', 'none']), Fields.min(1)], {
         error: (issue) =>

@@ -38,6 +38,8 @@ export interface AdmissionFacts {
   restoredAt?: number | null;
   newId(): string;
   generation(keySpace: string): number;
+  /** Before this, a request may have got a former key. */
+  keysChangedAt?(keySpace: string): number;
   history(key: string): History;
   /** `closed`: the key of a step at which its plan has stopped. */
   binding(requestKey: string): Binding | 'closed' | undefined;
@@ -163,9 +165,17 @@ function open(submission: Submission, opening: Opening, facts: AdmissionFacts): 
   if (usable && missing)
     return refuse(missing.name === undoNeed ? nothingToUndo() : refusal.prerequisiteMissing(missing, catalog));
 
-  const ref = refOf(facts.ledgerId, key, opening.sequence, facts.generation(action.keySpace));
+  // What a restore lost from before keys changed had the ref of its former key. What it lost from after had not.
+  const isFromBefore = gap !== null && gap.backupAt < (facts.keysChangedAt?.(action.keySpace) ?? 0);
+  const former = isFromBefore ? submission.formerKeys.find((each) => each.key === key)?.was : undefined;
+  const ref = refOf(facts.ledgerId, former ?? key, opening.sequence, facts.generation(action.keySpace));
   const scope = scopeFor(submission, needs, now, ref);
-  const judgement = judge(action, scope, opening, { policy: catalog.hash, salt, usage: facts.usage });
+  const judgement = judge(
+    action,
+    scope,
+    { ...opening, refInDoubt: former !== undefined },
+    { policy: catalog.hash, salt, usage: facts.usage },
+  );
   if (!judgement.denial) {
     const errors = unsendable(action, scope, submission.expiresAt);
     if (errors.length > 0) return refuse(invalidParams(action, errors));

@@ -1,11 +1,14 @@
 import { type Json, type JsonObject, pointerTo } from '../../contract/json.ts';
 import type { FieldError } from '../../contract/problem.ts';
-import type { Action, Agent } from '../catalog.ts';
+import type { Action, Agent, Keying } from '../catalog.ts';
 import { canonical, saltedDigest, sha256 } from '../json/digest.ts';
 import { put, valueAt, without } from '../json/paths.ts';
+import type { Intent } from '../record.ts';
+import { canonicalSpelling } from '../text/spellings.ts';
 import { userMissing } from '../user.ts';
 
-// Ledgers outlive releases. Nothing here may ever give another answer: fixed vectors in the tests hold it still.
+// Ledgers outlive releases. Nothing here may ever give another answer: fixed vectors in the tests hold it still. A release
+// that derives keys otherwise gives the action another `Keying`, and keeps the old one among its `formerKeyings`.
 
 /** Under `key: all` an intent can have any number of key values. */
 const aboutValuesMax = 16;
@@ -14,8 +17,8 @@ type Keyed = { ok: true; key: string; values: JsonObject } | { ok: false; errors
 
 /** Under `key: none`, the `nonce` alone makes the key. */
 export function intentKey(
-  action: Action,
-  params: JsonObject,
+  action: Keying,
+  prepared: JsonObject,
   agent: Agent & { user?: string | null },
   flow: string | null,
   nonce = '',
@@ -28,12 +31,37 @@ export function intentKey(
   }
   const user = agent.user ?? null;
   if (action.scope === 'user' && user === null) errors.push(userMissing(action));
+  const params = action.keyable(prepared);
   const values = action.key === 'all' ? without(params, action.cosmetic) : keyValues(action.key, params, errors);
   if (errors.length > 0) return { ok: false, errors };
 
   const within = { tenant: null, agent: agent.id, flow: flow?.normalize('NFC') ?? null, user }[action.scope];
   const key = sha256(canonical([agent.tenant, action.keySpace, action.scope, within, values]));
   return { ok: true, key, values };
+}
+
+/** A key that an earlier release gave the request that now gets `key`. */
+export interface FormerKey {
+  was: string;
+  key: string;
+}
+
+export function formerKeysOf(
+  action: Action,
+  key: string,
+  ...request: [params: JsonObject, agent: Agent & { user?: string | null }, flow: string | null]
+): FormerKey[] {
+  return action.formerKeyings.flatMap((keying) => {
+    const keyed = keying.key === 'none' ? null : intentKey(keying, ...request);
+    return keyed?.ok && keyed.key !== key ? { was: keyed.key, key } : [];
+  });
+}
+
+/** A recorded intent's key, and those that it may have had under an earlier release. */
+export function keysEverOf({ key, params, agent, tenant, user, flow }: Intent, action: Action | undefined): string[] {
+  const former =
+    action && params ? formerKeysOf(action, key, params, { id: agent, groups: [], tenant, user }, flow) : [];
+  return [...new Set([key, ...former.map(({ was }) => was)])];
 }
 
 function keyValues(fields: readonly string[], params: JsonObject, errors: FieldError[]): JsonObject {
@@ -55,8 +83,8 @@ function isBlank(value: Json): boolean {
 }
 
 /** Equal for two intents of one key when they are the same. It outlasts erasure. */
-export function fingerprintOf(salt: string, action: Action, params: JsonObject): string {
-  return saltedDigest(salt, [action.name, without(params, action.cosmetic)]);
+export function fingerprintOf(salt: string, action: Keying, params: JsonObject): string {
+  return saltedDigest(salt, [action.name, without(action.comparable(params), action.cosmetic)]);
 }
 
 /**
@@ -83,4 +111,9 @@ export function aboutOf(salt: string, values: JsonObject): string[] {
 export const aboutDigest = (salt: string, text: string): string =>
   saltedDigest(salt, text.normalize('NFC').trim().toLowerCase()).slice(0, 16);
 
-export const keyDefinitionDigest = (action: Action): string => sha256(canonical(action.keyDefinition));
+/** A search knows no field's format. So it looks for the text as it is, and as a time or a UUID if it is one. */
+export const aboutDigestsSought = (salt: string, text: string): string[] => [
+  ...new Set([text, canonicalSpelling(text.trim())].map((each) => aboutDigest(salt, each))),
+];
+
+export const keyDefinitionDigest = (action: Keying): string => sha256(canonical(action.keyDefinition));

@@ -12,11 +12,14 @@ export interface Candidate {
   action: Action;
   params: JsonObject;
   fingerprint: string;
+  /** Those that earlier releases gave it. An erased intent is known by nothing else. */
+  formerFingerprints?: readonly string[];
 }
 
 /** The same action and material fields. */
 export function isSame(recorded: Intent, candidate: Candidate): boolean {
   if (recorded.fingerprint === candidate.fingerprint) return true;
+  if (candidate.formerFingerprints?.includes(recorded.fingerprint)) return true;
   const { action } = candidate;
   if (recorded.params === null || recorded.action !== action.name) return false;
   // The workspace may have gained a cosmetic field, a default or a `normalize` since it was recorded.
@@ -35,7 +38,7 @@ export function differences(recorded: Intent, { action, params }: Candidate): Di
   if (recorded.params) {
     const sideOf = (sent: JsonObject): Side => ({
       shown: without(sent, action.cosmetic),
-      compared: without(action.comparable(sent), action.cosmetic),
+      compared: without(action.comparable(action.normalize(sent)), action.cosmetic),
     });
     compare(sideOf(recorded.params), sideOf(params), ['params'], found);
   }

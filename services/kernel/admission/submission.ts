@@ -8,7 +8,7 @@ import { asAgent } from '../policy/rules.ts';
 import { actionsFor } from '../policy/visibility.ts';
 import { didYouMean } from '../text/suggest.ts';
 import { naming, userDigestOf, userMissing } from '../user.ts';
-import { fingerprintOf, intentKey } from './identity.ts';
+import { type FormerKey, fingerprintOf, formerKeysOf, intentKey } from './identity.ts';
 import type { Candidate } from './sameness.ts';
 
 /** A long list of names helps no model. */
@@ -23,6 +23,8 @@ export interface Submission extends Candidate {
   userDigest: string | null;
   key: string;
   keyValues: JsonObject;
+  /** For its own key, and for those that it needs. */
+  formerKeys: FormerKey[];
   repairs: Repair[];
   /** Not yet a refusal: a submitter still gets its own intent replayed after the schema is tightened. */
   errors: FieldError[];
@@ -93,11 +95,15 @@ export function prepareSubmission(request: IntentRequest, circumstances: Circums
   if (errors.length > 0 && Object.keys(params).length === 0)
     return { ok: false, problem: invalidParams(action, errors) };
 
+  const formerKeys = formerKeysOf(action, keyed.key, params, sender, flow);
   const needs = action.needs.map(({ name, action: other, key }): NeededKey => {
     const needed = catalog.actions.get(other) as Action;
     const values = key({ params, action: action.name, agent, user, flow, now, needs: {} });
-    const found = values.ok ? intentKey(needed, needed.normalize(values.value), sender, flow) : null;
-    return { name, action: other, key: found?.ok ? found.key : null, values: found?.ok ? found.values : {} };
+    const given = values.ok ? needed.normalize(values.value) : null;
+    const found = given && intentKey(needed, given, sender, flow);
+    if (!given || !found?.ok) return { name, action: other, key: null, values: {} };
+    formerKeys.push(...formerKeysOf(needed, found.key, given, sender, flow));
+    return { name, action: other, key: found.key, values: found.values };
   });
 
   const requestName = idempotencyKey || (request.claim_id && [request.claim_id]);
@@ -110,7 +116,9 @@ export function prepareSubmission(request: IntentRequest, circumstances: Circums
     action,
     params,
     fingerprint: fingerprintOf(salt, action, params),
+    formerFingerprints: action.formerKeyings.map((keying) => fingerprintOf(salt, keying, params)),
     key: keyed.key,
+    formerKeys,
     keyValues: keyed.values,
     repairs,
     errors: user === null && action.execution.connector.brokered ? [...errors, userMissing(action)] : errors,

@@ -12,6 +12,15 @@ interface PolicyFacts {
   usage(bucket: string): Usage;
 }
 
+interface Past extends Pick<Opening, 'afterRejection'> {
+  repeats: { intent: { id: string } } | null;
+  /** It may be the retry of a lost intent that had another ref, so no provider key or lookup makes it safe. */
+  refInDoubt?: boolean;
+}
+
+const underAnotherRef =
+  'The ledger was restored to before its keys changed. If this was first sent after that change, it had another ref, and would take effect again.';
+
 export interface Judgement {
   decision: Decision;
   /** What it asks of the limits. Nothing is taken if it is denied. */
@@ -23,7 +32,7 @@ export interface Judgement {
 export function judge(
   action: Action,
   scope: Scope,
-  { repeats, afterRejection }: Pick<Opening, 'afterRejection'> & { repeats: { intent: { id: string } } | null },
+  { repeats, afterRejection, refInDoubt }: Past,
   { policy, salt, usage }: PolicyFacts,
 ): Judgement {
   const deny = (rules: string[], denial: Judgement['denial'], asks: Ask[] = []): Judgement => ({
@@ -61,6 +70,8 @@ export function judge(
   }
   if (repeats && action.repeat === 'review') {
     reviews.push(reviewBy({ id: 'repeat', reason: `It would repeat ${repeats.intent.id}.`, reviewers: [] }));
+  } else if (refInDoubt) {
+    reviews.push(reviewBy({ id: 'repeat', reason: underAnotherRef, reviewers: [] }));
   }
   if (afterRejection) {
     reviews.push(reviewBy({ id: 'rejected-before', reason: 'A reviewer rejected an earlier try.', reviewers: [] }));

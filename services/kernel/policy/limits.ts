@@ -2,7 +2,7 @@ import type { Json } from '../../contract/json.ts';
 import { merged } from '../../contract/merged.ts';
 import type { LimitReport } from '../../contract/problem.ts';
 import { isoTime } from '../../contract/time.ts';
-import type { Evaluated, Limit, Scope } from '../catalog.ts';
+import type { Evaluated, Expression, Limit, Scope } from '../catalog.ts';
 import { saltedDigest } from '../json/digest.ts';
 import type { State } from '../record.ts';
 import { isInAudience } from './rules.ts';
@@ -55,6 +55,13 @@ export function shareOf(limit: Limit, scope: Scope, salt: string): Evaluated<Sha
   const bucket = saltedDigest(salt, [limit.signature, tenant, per]);
   return { ok: true, value: { limit, tenant, bucket, amount: toAmount(sum.value) } };
 }
+
+/** Its own params, or those of what it needs. */
+export const readsParams = (expression: Expression<unknown> | null): boolean =>
+  expression?.reads?.some(([root]) => root === 'params' || root === 'needs') ?? false;
+
+/** Whether an intent's bucket, or its having one, can depend on how params are spelled. */
+export const countsBySpelling = ({ when, per }: Limit): boolean => [when, ...per].some(readsParams);
 
 type Asks = { ok: true; asks: Ask[] } | { ok: false; limit: Limit; error: string };
 

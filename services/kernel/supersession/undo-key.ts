@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
 import { intentKey } from '../admission/identity.ts';
-import type { Action, Catalog } from '../catalog.ts';
+import type { Action, Catalog, Keying } from '../catalog.ts';
 import { saltedDigest } from '../json/digest.ts';
 import { memberOf, put, without } from '../json/paths.ts';
 import { scopeOf, submitterOf } from '../policy/rules.ts';
@@ -72,7 +72,7 @@ export function undoKeyOf(record: IntentRecord, catalog: Catalog, salt: string):
   return { key: keyed.key, action: action.name, named };
 }
 
-function digestAt(paths: readonly Path[], params: JsonObject, action: Action, salt: string): string {
+function digestAt(paths: readonly Path[], params: JsonObject, action: Keying, salt: string): string {
   const material = without(action.comparable(params), action.cosmetic);
   return saltedDigest(
     salt,
@@ -84,5 +84,8 @@ function digestAt(paths: readonly Path[], params: JsonObject, action: Action, sa
 export function agrees({ intent }: IntentRecord, { named }: UndoKey, catalog: Catalog, salt: string): boolean | null {
   const action = catalog.actions.get(intent.action);
   if (!named || !action || intent.params === null) return null;
-  return digestAt(named.paths, action.prepare(intent.params).params, action, salt) === named.digest;
+  const { params } = action.prepare(intent.params);
+  return [action, ...action.formerKeyings].some(
+    (keying) => digestAt(named.paths, params, keying, salt) === named.digest,
+  );
 }

@@ -83,6 +83,6 @@ const isRefusedOnKeys = ({ admission }: Answer): boolean =>
   admission.is === 'refused' && refusalsOnKeys.includes(admission.problem.code);
 
 function redefined({ name }: Action): Admission {
-  const detail = `The keys of ${name} are being redefined, and this process has not taken up the change yet.`;
+  const detail = `The keys of ${name} are being redefined: its recorded intents are still moving, or this process has not taken up the change yet.`;
   return { is: 'refused', problem: problem('unavailable', detail, { retry_after: 2 }) };
 }

@@ -26,6 +26,7 @@ export async function decideBatch(
     restoredAt: ledger.marks.restoredAt,
     newId: () => newId('rcpt', now),
     generation: (keySpace) => stamps.generation(keySpace),
+    keysChangedAt: (keySpace) => stamps.keysChangedAt(keySpace),
     isBacklogFull: backlogs.isFull,
     histories,
     bindings,

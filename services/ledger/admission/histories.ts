@@ -6,6 +6,7 @@ import type { IntentRecord } from '../../kernel/record.ts';
 import { query, statement, transact } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 import { bytesEach, type RecordRow, recordColumns, toRecord, withContent, withState } from '../records.ts';
+import { heldByErased, moveErased } from './former-keys.ts';
 
 /** Of a key's fruitless tries only the latest matter: forgetting an older one allows a new try, never a new effect. */
 const fruitlessLoadedMax = 200;
@@ -71,7 +72,8 @@ export type Past = Pick<BatchFacts, 'histories' | 'bindings'>;
  * The histories of the submissions' own keys and of the keys that they need, and what their request keys got.
  * It throws if one of the records has more than `bytesMax` of content.
  */
-export async function readPast({ sql }: Ledger, submissions: Submission[], bytesMax = bytesEach(1)): Promise<Past> {
+export async function readPast(ledger: Ledger, submissions: Submission[], bytesMax = bytesEach(1)): Promise<Past> {
+  const { sql } = ledger;
   const keys = new Set<string>();
   const undoKeys = new Set<string>();
   const digests: string[] = [];
@@ -82,17 +84,26 @@ export async function readPast({ sql }: Ledger, submissions: Submission[], bytes
     if (requestKey !== null) digests.push(requestKey);
   }
   const reads = [
+    [heldByErased, submissions.flatMap(({ formerKeys }) => formerKeys.map(({ was }) => was))],
     [boundTo, digests],
     [undoable, [...undoKeys]],
     [newest, [...keys]],
   ] as const;
   const needed = reads.filter(([, values]) => values.length > 0);
-  // Histories last: they are then at least as new as the intents that the other two name, or no longer name.
+  // Histories last: they are then at least as new as the intents that the others name, or no longer name.
   const results = await transact(
     sql,
     ...needed.map(([text, values]) => statement(sql, text, JSON.stringify(values), bytesMax)),
   );
-  const [bound = [], busy = [], rows = []] = reads.map((read) => results[needed.indexOf(read)]);
+  const [erased = [], bound = [], busy = [], rows = []] = reads.map((read) => results[needed.indexOf(read)]);
+  if (erased.length > 0) {
+    await moveErased(
+      ledger,
+      submissions,
+      (erased as { was: string }[]).map(({ was }) => was),
+    );
+    return readPast(ledger, submissions, bytesMax);
+  }
   const histories = group(rows as RecordRow[]);
 
   const wanted = [...histories]

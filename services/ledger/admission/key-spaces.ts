@@ -3,8 +3,9 @@ import type postgres from 'postgres';
 import type { JsonObject } from '../../contract/json.ts';
 import type { LoadError } from '../../contract/operations.ts';
 import { keyDefinitionDigest } from '../../kernel/admission/identity.ts';
-import type { Action, Catalog } from '../../kernel/catalog.ts';
-import { confirmVisible, inTransaction, query } from '../db/statement.ts';
+import type { Action, Catalog, Keying } from '../../kernel/catalog.ts';
+import { canonical } from '../../kernel/json/digest.ts';
+import { confirmVisible, inTransaction, query, toMs } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 
 export interface KeySpaceRow {
@@ -17,21 +18,30 @@ export interface KeySpaceRow {
   /** Those that once were, and may still have intents under it. */
   retired: string[];
   rekeying: boolean;
+  derivation: string;
+  /** Null unless its intents are being brought up to `derivation`. */
+  rederived_through: string | null;
+  /** Before this, a request may have got a former key. */
+  keys_changed_at: number;
 }
 
 export type Sql = postgres.Sql | postgres.TransactionSql;
 
+const keysChangedAt = 'coalesce(keys_changed_at, (select applied_at from intentd.migrations where version = 3))';
+
 export const readKeySpaces = (sql: Sql) =>
   sql<KeySpaceRow[]>`
-    select name, definition, digest, generation, actions, retired, rekeying from intentd.key_spaces order by name`;
+    select name, definition, digest, generation, actions, retired, rekeying, derivation, rederived_through,
+      ${sql.unsafe(toMs(keysChangedAt))} as keys_changed_at
+    from intentd.key_spaces order by name`;
 
 /** Waits for the admissions in flight, and holds off others until the transaction ends. */
 export const lockKeySpaces = (transaction: postgres.TransactionSql) =>
   transaction`select pg_advisory_xact_lock(hashtext('intentd.key_spaces'))`;
 
-const digests = new WeakMap<Action, string>();
+const digests = new WeakMap<Keying, string>();
 
-export function digestOf(action: Action): string {
+export function digestOf(action: Keying): string {
   if (!digests.has(action)) digests.set(action, keyDefinitionDigest(action));
   return digests.get(action) as string;
 }
@@ -42,7 +52,18 @@ const admits = (row: KeySpaceRow | undefined, action: Action): boolean =>
   row.digest === digestOf(action) &&
   row.actions.includes(action.name);
 
-export const namesIn = ({ actions, retired }: KeySpaceRow): string[] => [...actions, ...retired];
+/** Its keys were made as the action makes them, or as an earlier release did. */
+export const isKeyedBy = ({ digest }: Pick<KeySpaceRow, 'digest'>, action: Action): boolean =>
+  [action, ...action.formerKeyings].some((keying) => digestOf(keying) === digest);
+
+/** At most a key field's `format` differs. That changes no recorded value, so the new keys can be computed for certain. */
+const differsInSpelling = ({ definition }: Pick<KeySpaceRow, 'definition'>, { keyDefinition }: Action): boolean =>
+  canonical({ ...definition, spellings: null }) === canonical({ ...keyDefinition, spellings: null });
+
+export const namesIn = ({ actions, retired }: Pick<KeySpaceRow, 'actions' | 'retired'>): string[] => [
+  ...actions,
+  ...retired,
+];
 
 /** This process's copy of the recorded definitions. Each admission's transaction asserts that it is still true. */
 export class KeySpaceStamps {
@@ -58,7 +79,14 @@ export class KeySpaceStamps {
   }
 
   fit(action: Action): boolean {
-    return admits(this.rows.get(action.keySpace), action);
+    return (
+      admits(this.rows.get(action.keySpace), action) &&
+      action.derivation.restsOn.every((name) => (this.rows.get(name)?.rederived_through ?? null) === null)
+    );
+  }
+
+  keysChangedAt(keySpace: string): number {
+    return this.rows.get(keySpace)?.keys_changed_at ?? 0;
   }
 
   generation(keySpace: string): number {
@@ -75,7 +103,10 @@ export class KeySpaceStamps {
 export async function adoptKeySpaces({ database, sql }: Ledger, catalog: Catalog): Promise<LoadError[]> {
   function unrecorded(rows: KeySpaceRow[]): Action[] {
     const byName = new Map(rows.map((row) => [row.name, row]));
-    return [...catalog.actions.values()].filter((action) => !admits(byName.get(action.keySpace), action));
+    return [...catalog.actions.values()].filter((action) => {
+      const row = byName.get(action.keySpace);
+      return !admits(row, action) || row?.derivation !== action.derivation.signature;
+    });
   }
   if (unrecorded(await readKeySpaces(sql)).length === 0) return confirmVisible(sql).then(() => []);
 
@@ -113,7 +144,7 @@ async function dangerOf(sql: Sql, action: Action, rows: KeySpaceRow[], catalog: 
     if (row.rekeying) {
       return `A rekey of ${row.name} is under way. If it was stopped, run "intentd rekey" again to finish it.`;
     }
-    const isRekeyed = row.name !== action.keySpace || row.digest !== digestOf(action);
+    const isRekeyed = row.name !== action.keySpace || !isKeyedBy(row, action);
     if (
       isRekeyed &&
       (await sql.unsafe(`${erasedUndoable('$1')} limit 1`, [JSON.stringify([action.name])])).length > 0
@@ -127,8 +158,9 @@ async function dangerOf(sql: Sql, action: Action, rows: KeySpaceRow[], catalog: 
       if (!(await remembered(sql, row.name, [action.name, ...gone], action))) continue;
       return `${action.name} has left the key space ${row.name}, ${again}. Run "intentd rekey", or undo the edit.`;
     }
-    if (row.digest !== digestOf(action) && (await remembered(sql, row.name, namesIn(row), action))) {
-      return `The key of ${action.name} (its fields, their types, normalize or defaults, or its scope) has changed, ${again}. Run "intentd rekey", or undo the edit.`;
+    const onlyErased = differsInSpelling(row, action);
+    if (isRekeyed && (await remembered(sql, row.name, namesIn(row), action, onlyErased))) {
+      return `The key of ${action.name} (its fields, their types, formats, normalize or defaults, or its scope) has changed, ${again}. Run "intentd rekey", or undo the edit.`;
     }
   }
   return null;
@@ -154,7 +186,7 @@ export async function suspectedRename(sql: Sql, action: Action, rows: KeySpaceRo
       const last = await remembered(sql, row.name, [gone], null);
       if (!last) continue;
       const isAlike =
-        row.digest === digestOf(action) ||
+        differsInSpelling(row, action) ||
         last.connector === action.execution.connector.name ||
         (last.params !== null && action.prepare(last.params).errors.length === 0);
       if (!isAlike) continue;
@@ -165,12 +197,12 @@ export async function suspectedRename(sql: Sql, action: Action, rows: KeySpaceRo
 }
 
 /** The newest intent that still deduplicates, by the `remember` that it was recorded with or by the action's. */
-async function remembered(sql: Sql, keySpace: string, actions: string[], current: Action | null) {
+async function remembered(sql: Sql, keySpace: string, actions: string[], current: Action | null, onlyErased = false) {
   const rememberMs = current ? current.rememberMs : 0;
   for (const action of actions) {
     const [row] = await sql<{ params: JsonObject | null; connector: string }[]>`
       select i.params, i.connector from intentd.intents i join intentd.states s using (id)
-      where i.action = ${action} and i.key_space = ${keySpace} and i.place is not null and (
+      where i.action = ${action} and i.key_space = ${keySpace} and i.place is not null and (s.erased or not ${onlyErased}) and (
         s.finished_at is null or i.remember_ms is null or ${rememberMs}::float8 is null
         or s.finished_at + greatest(i.remember_ms, ${rememberMs}::float8) * interval '1 millisecond' > now())
       order by i.id desc limit 1`;
@@ -206,10 +238,23 @@ export async function recordAction(sql: Sql, action: Action): Promise<void> {
     update intentd.key_spaces
     set actions = array_remove(actions, ${name}), retired = array_remove(retired, ${name}), generation = generation + 1
     where name <> ${keySpace} and ${name} = any(actions || retired)`;
+  const [row] = await sql<Pick<KeySpaceRow, 'definition' | 'digest' | 'derivation'>[]>`
+    select definition, digest, derivation from intentd.key_spaces where name = ${keySpace}`;
+  const { signature, touchesPast } = action.derivation;
+  const isRedefined = row !== undefined && row.digest !== digestOf(action);
+  const wasFormer = isRedefined && isKeyedBy(row, action);
+  const movesIntents = wasFormer || (isRedefined && differsInSpelling(row, action));
+  const rederives = movesIntents || (row !== undefined && row.derivation !== signature && touchesPast);
+  // Keys that intents have left may come into use again, and their refs must not.
+  const freesKeys = isRedefined && !wasFormer && 'spellings' in row.definition;
   await sql`
-    insert into intentd.key_spaces as k (name, definition, digest, actions)
-    values (${keySpace}, ${JSON.stringify(action.keyDefinition)}::text::json, ${digestOf(action)}, array[${name}::text])
+    insert into intentd.key_spaces as k (name, definition, digest, actions, derivation)
+    values (${keySpace}, ${JSON.stringify(action.keyDefinition)}::text::json, ${digestOf(action)}, array[${name}::text],
+      ${signature})
     on conflict (name) do update set definition = excluded.definition, digest = excluded.digest,
+      derivation = excluded.derivation, generation = k.generation + ${Number(freesKeys)}::integer,
+      rederived_through = case when ${rederives} then '' else k.rederived_through end,
+      keys_changed_at = case when ${wasFormer} then now() else k.keys_changed_at end,
       actions = array_append(array_remove(k.actions, ${name}), ${name}), retired = array_remove(k.retired, ${name})`;
 }
 

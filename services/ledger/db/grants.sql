@@ -8,7 +8,7 @@ grant select on intentd.ledger, intentd.migrations to intentd_api, intentd_execu
 grant select on intentd.intents, intentd.states, intentd.events to intentd_api, intentd_executor;
 grant insert on intentd.intents to intentd_api;
 grant select, insert on intentd.request_keys to intentd_api;
-grant execute on function intentd.erase, intentd.link to intentd_api, intentd_executor;
+grant execute on function intentd.erase, intentd.link, intentd.move_intents to intentd_api, intentd_executor;
 
 -- The trigger `guard_states`, below, leaves attempts to the executor, but for the actions in `caller_actions`.
 grant insert (id, status, connector, submitter, due_at, updated_at, finished_at, error) on intentd.states to intentd_api;

@@ -1,5 +1,5 @@
 import type { Relation } from '../../contract/receipt.ts';
-import { aboutDigest } from '../../kernel/admission/identity.ts';
+import { aboutDigestsSought } from '../../kernel/admission/identity.ts';
 import { aboutNumber } from '../admission/insert.ts';
 import { query } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
@@ -8,10 +8,12 @@ import type { Owner } from './owner.ts';
 /** The intents about one value, and their links by `needs`, that one search follows. */
 export const relatedMax = 5000;
 
-export const aboutValue = ({ salt }: Ledger, about: string): string => aboutNumber(aboutDigest(salt, about));
+/** One for each spelling that is sought, as the text of an array. */
+export const aboutValue = ({ salt }: Ledger, about: string): string =>
+  `{${aboutDigestsSought(salt, about).map(aboutNumber)}}`;
 
 export const isAbout = (value: string): string =>
-  `(i.about = ${value}::bigint or i.about_more @> array[${value}::bigint])`;
+  `(i.about = any(${value}::text::bigint[]) or i.about_more && ${value}::text::bigint[])`;
 
 /** `|| ''` keeps the planner off the indexes by tenant and agent, which hold the whole ledger. */
 const isWithin = `($2::text is null or i.tenant || '' = $2) and ($3::text is null or i.agent || '' = $3)

@@ -8,7 +8,7 @@ import type { Policies } from '../policies/policies.ts';
 import type { Declarations } from './declaration.ts';
 import { compileExecution, guaranteeOf } from './execution.ts';
 import { checkFields } from './fields.ts';
-import { keyDefinitionOf } from './key-definition.ts';
+import { keyingCompiler } from './keying.ts';
 import { compileNeeds } from './needs.ts';
 import { compileSummary } from './summary.ts';
 import { supersessionCompiler } from './supersession.ts';
@@ -26,6 +26,7 @@ export async function compileActions(
   const tools = new Map(builtInTools.map((tool) => [tool, 'a built-in tool']));
   const keySpaces = new Map<string, { action: string; digest: string }>();
   const compileSupersession = supersessionCompiler(declarations, compiler);
+  const compileKeying = keyingCompiler(declarations, policies.limits);
 
   for (const name of declarations.names) {
     await pace();
@@ -42,8 +43,8 @@ export async function compileActions(
       node.at('params').error('A tool call keeps the name "_intent" for its flow and reason. Rename this param.');
     }
     checkFields(entry, shape, node);
-    const keySpace = entry.key_space ?? name;
-    const keyDefinition = keyDefinitionOf(entry, shape);
+    const keying = compileKeying(declaration);
+    const { keySpace, keyDefinition } = keying;
     const digest = digestOf(keyDefinition);
     const first = keySpaces.get(keySpace) ?? { action: name, digest };
     keySpaces.set(keySpace, first);
@@ -66,21 +67,14 @@ export async function compileActions(
     }
     const { file, line } = node.at('action').position();
     const action: Action = {
-      name,
+      ...keying,
       tool,
       description: entry.description.trim(),
       summary,
       schema: params.schema,
       prepare: params.prepare,
       normalize: params.normalize,
-      comparable: params.comparable,
-      // Sorted, so that the order in the file cannot reach a key.
-      key: typeof entry.key === 'string' ? entry.key : entry.key.toSorted(),
-      cosmetic: entry.cosmetic,
       sensitive: entry.sensitive,
-      keySpace,
-      keyDefinition,
-      scope: entry.scope,
       rememberMs: durationMsOrNull(entry.remember),
       retainMs: durationMsOrNull(entry.retain),
       repeat: entry.repeat,

@@ -113,9 +113,14 @@ export function compileExecution(
   }
 
   const at: ContextAt = (stage) => ({ compiler, actions: [action], stage });
-  const reserved = connectors.headers.get(execute.connector) ?? [];
+  const { all: reserved = [], key } = connectors.headers.get(execute.connector) ?? {};
+  // An imported action sends `ref` in the provider's header, and must still load once its connector does that too.
+  const sendsKey = Object.entries(execute.request?.headers ?? {}).some(
+    ([name, value]) => name.toLowerCase() === key && value === '${ref}',
+  );
+  const reservedInSend = reserved.filter((name) => !sendsKey || name !== key);
   const compiled = {
-    render: sealed(compileRequest(execute, node, at('request'), reserved)),
+    render: sealed(compileRequest(execute, node, at('request'), reservedInSend)),
     result: compileResult(execute.result, node.at('result'), at('reply')),
     idempotent: execute.idempotent,
     overrides: overrideOrder.flatMap((outcome) => {

@@ -13,8 +13,8 @@ export interface Connectors {
   specs: Map<string, ConnectorSpec>;
   /** Includes the names of faulty entries. Null when the file is too faulty to list them. */
   names: string[] | null;
-  /** For each connector, the headers that it sets, in lowercase. */
-  headers: Map<string, string[]>;
+  /** For each connector, the headers that it sets, and the one of them that carries `ref`, in lowercase. */
+  headers: Map<string, { all: string[]; key?: string }>;
 }
 
 /** Stripe and Resend both document that they keep a key this long. */
@@ -118,7 +118,8 @@ export function compileConnectors(mapping: SourceNode | undefined, dir: string, 
   for (const { entry, node } of soundEntries(ConnectorEntry, mapping)) {
     const name = String(node.path.at(-1));
     connectors.specs.set(name, compileConnector(name, entry, node, dir, env));
-    connectors.headers.set(name, headersSetBy(entry));
+    const key = entry.type === 'http' ? entry.idempotency?.header.toLowerCase() : undefined;
+    connectors.headers.set(name, { all: headersSetBy(entry), key });
   }
   return connectors;
 }

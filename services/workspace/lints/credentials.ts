@@ -1,7 +1,7 @@
+import { snakeCase } from '../../kernel/text/snake-case.ts';
 import type { Declaration } from '../actions/declaration.ts';
 import type { Shape } from '../cel/shape.ts';
 import type { SourceNode } from '../files/source-node.ts';
-import { snakeCase } from '../params/spellings.ts';
 import { type Lint, lintAt } from './lint.ts';
 
 // Names are matched in snake case, and by their end: `password_hint` and `secret_name` hold no secret.

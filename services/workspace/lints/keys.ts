@@ -1,7 +1,8 @@
 import type { ActionFile } from '../../contract/files/action.ts';
+import { snakeCase } from '../../kernel/text/snake-case.ts';
 import type { Declaration } from '../actions/declaration.ts';
 import { anyShape, type Shape } from '../cel/shape.ts';
-import { snakeCase, stepFor } from '../params/spellings.ts';
+import { hasStep } from '../params/normalize.ts';
 import { type Lint, type LintName, lintAt } from './lint.ts';
 
 // Names are matched in snake case.
@@ -13,6 +14,7 @@ const clockName =
 const appointedName = /(^|_)(starts?|ends?|from|to|until|due|slot|period|scheduled?|begins?|departs?|departure)(_|$)/;
 const inventedName =
   /^(uuid|guid|nonce|(idempotency|dedupe?|deduplication|unique|random|client)_(key|token)|(idempotency|dedupe?|unique|random|request|client_request|correlation|trace|span|run|attempt|call|tool_call|tool_use)_(id|uuid))$/;
+const phoneName = /(^|_)((tele|cell)?phones?|tel|mobile|msisdn|fax)(_?(numbers?|no))?$/;
 
 /** No id is this long. */
 const proseLengthMin = 500;
@@ -34,28 +36,24 @@ function troubleWith(path: string, { type, schemas }: Shape): [LintName, string]
   return proseName.test(name) || isLong ? ['key-free-text', 'looks like free text, which a model rewords'] : null;
 }
 
-/** The `normalize` step that the value needs in order to have only one spelling. */
-function missingStep(path: string, { type, schemas }: Shape): string | undefined {
-  const has = (keyword: string) => schemas.some((schema) => schema[keyword] !== undefined);
-  if ((type !== 'string' && type !== 'any') || has('enum') || has('const')) return undefined;
-  const step = stepFor(
-    path.split('.').at(-1) ?? '',
-    schemas.map(({ format }) => format),
+/** JSON Schema has no format for a phone number, so only its name tells one, and only `normalize` gives it one spelling. */
+function lacksPhoneStep(path: string, { type, schemas }: Shape): boolean {
+  if ((type !== 'string' && type !== 'any') || !phoneName.test(snakeCase(path.split('.').at(-1) ?? ''))) return false;
+  return !schemas.some(
+    (schema) =>
+      ['enum', 'const', 'pattern', 'format'].some((keyword) => keyword in schema) ||
+      hasStep(schema, 'phone') ||
+      hasStep(schema, 'exact'),
   );
-  if (!step || (step === 'phone' && has('pattern'))) return undefined;
-  const enough = [step, 'exact', ...(step === 'email' ? ['lowercase', 'uppercase'] : [])];
-  const steps = schemas.flatMap(({ normalize }) => [normalize].flat());
-  return steps.some((each) => enough.includes(String(each))) ? undefined : step;
 }
 
 /** A warning for each value within a key field that can be spelled in several ways. */
 function spellingsIn(path: string, shape: Shape, cosmetic: readonly string[], seen = new Set<Shape>()): string[] {
   if (seen.has(shape) || cosmetic.includes(path)) return [];
   seen.add(shape);
-  const step = missingStep(path, shape);
-  if (step) {
+  if (lacksPhoneStep(path, shape)) {
     return [
-      `The key field "${path}" can be spelled in several ways, and each would take effect again. Add "${step}" to its "normalize". If the ledger has intents of this action, run intentd rekey then.`,
+      `The key field "${path}" can be spelled in several ways, and each would take effect again. Add "phone" to its "normalize". If the ledger has intents of this action, run intentd rekey then.`,
     ];
   }
   const members = [...shape.fields].flatMap(([name, field]) => spellingsIn(`${path}.${name}`, field, cosmetic, seen));

@@ -1,10 +1,10 @@
 import { isJsonObject, type JsonObject } from '../../contract/json.ts';
 import { type JsonType, takesType } from '../../kernel/admission/coercion.ts';
+import { spellings } from '../../kernel/text/spellings.ts';
 import { didYouMean } from '../../kernel/text/suggest.ts';
 import { choiceLists, type Form, type Forms, typeLists } from './forms.ts';
 import { keywordsByType } from './keywords.ts';
 import { normalizeText, textSteps } from './normalize.ts';
-import { spellings } from './spellings.ts';
 import { listAt, mapAt, type SchemaError, type SchemaPath } from './tree.ts';
 import { formats } from './validator.ts';
 

@@ -9,13 +9,13 @@ import { int64Pattern } from './int64.ts';
 import { checkKeywords } from './keywords.ts';
 import { hasStep, schemaInNfc } from './normalize.ts';
 import { PastBound } from './past-bound.ts';
-import { conform, prepare } from './prepare.ts';
+import { prepare } from './prepare.ts';
+import { type Respellers, respellersOf } from './respell.ts';
 import { childOf, type SchemaError, SchemaTree } from './tree.ts';
 import { Validator } from './validator.ts';
 
 export type CompiledParams =
-  | ({ ok: true } & Pick<Action, 'schema' | 'prepare' | 'normalize' | 'comparable'>)
-  | { ok: false; errors: SchemaError[] };
+  ({ ok: true } & Pick<Action, 'schema' | 'prepare'> & Respellers) | { ok: false; errors: SchemaError[] };
 
 export interface CompileOptions {
   /** The action's own `verbatim`. */
@@ -63,14 +63,6 @@ function compile(root: JsonObject, { verbatim = false, lazy = false }: CompileOp
   if (badDefaults.length > 0) return { ok: false, errors: badDefaults };
 
   const alternatives = forms.of([root]);
-  const normalizing = (formats: boolean) => (params: JsonObject) => {
-    try {
-      const { value } = conform(params, alternatives, { defaults: false, sort: true, formats, verbatim });
-      return isJsonObject(value) ? value : params;
-    } catch {
-      return params;
-    }
-  };
   return {
     ok: true,
     schema,
@@ -84,8 +76,7 @@ function compile(root: JsonObject, { verbatim = false, lazy = false }: CompileOp
         return { params: {}, repairs: [], errors: [{ pointer: '/params', detail }] };
       }
     },
-    normalize: normalizing(false),
-    comparable: normalizing(true),
+    ...respellersOf(tree, alternatives, verbatim),
   };
 }
 

@@ -5,13 +5,13 @@ import type { Repair } from '../../contract/receipt.ts';
 import { admits, droppedNull, repair, takesType } from '../../kernel/admission/coercion.ts';
 import { put } from '../../kernel/json/paths.ts';
 import { numberFault, textFault } from '../../kernel/json/strict.ts';
+import { stepsByFormat } from '../../kernel/text/spellings.ts';
 import { errorsMax, paramsPointer, unknownMember } from './describe.ts';
 import type { Form } from './forms.ts';
 import { readInt64 } from './int64.ts';
 import { childForms, narrow } from './narrow.ts';
 import { fingerprint, marksInRowMax, normalizeText, sorted, toNfc } from './normalize.ts';
 import { PastBound } from './past-bound.ts';
-import { stepsByFormat } from './spellings.ts';
 
 /** The request's own object is one level. */
 const paramsDepthMax = nestingDepthMax - 1;
@@ -23,9 +23,11 @@ const tooManyMarks = `This holds more than ${marksInRowMax} combining marks in a
 export interface ConformOptions {
   defaults: boolean;
   sort: boolean;
-  /** Also apply the step that a string's `format` implies. */
-  formats?: boolean;
-  /** Only the schema's own defaults and `normalize` steps change a value. */
+  /** Puts all text in NFC unless it is `exact`. Otherwise only text that the schema spells or normalizes is. */
+  nfc: boolean;
+  /** Also applies the step that a string's `format` implies: before a declared change of letter case, or after it. */
+  formats?: 'before' | 'after';
+  /** Nothing is repaired. Without `nfc`, only the schema's own defaults and `normalize` steps change a value. */
   verbatim?: boolean;
 }
 
@@ -36,6 +38,8 @@ export class Conforming {
   values = 0;
   /** Whether an array was sorted, after which its indexes are no longer the request's. */
   reordered = false;
+  /** Whether a text or a name was not in NFC. */
+  recomposed = false;
   /** Whether a branch was chosen for an object. The repaired copy may match a different branch. */
   chose = false;
   readonly #path: (string | number)[] = [];
@@ -73,6 +77,7 @@ export class Conforming {
     const text = toNfc(sent);
     this.#refuse(text === null ? tooManyMarks : textFault(text, 'text'));
     if (text === null) return sent;
+    this.recomposed ||= text !== sent;
     const steps = sharedSteps(alternatives, 'string');
     if (steps.includes('int64')) {
       const { value, fault } = readInt64(normalizeText(text, steps), alternatives);
@@ -80,10 +85,14 @@ export class Conforming {
       return value;
     }
     // Skip NFC while any alternative is `exact`: a later pass can still apply it, but none could undo it.
-    if (this.options.verbatim || alternatives.some((form) => isExact(form) && takesType(form, 'string')))
+    if (alternatives.some((form) => isExact(form) && takesType(form, 'string')))
       return normalizeText(sent, [...steps, 'exact']);
+    const { nfc, formats, verbatim } = this.options;
+    if (!nfc && verbatim) return normalizeText(sent, [...steps, 'exact']);
+    if (!nfc && steps.length === 0 && text !== sent && !alternatives.some(({ choices }) => choices)) return sent;
+    if (formats === 'before') return normalizeText(text, [...steps, ...impliedSteps(alternatives)]);
     const normal = steps.length === 0 ? text : normalizeText(text, steps);
-    return this.options.formats ? normalizeText(normal, impliedSteps(alternatives)) : normal;
+    return formats ? normalizeText(normal, impliedSteps(alternatives)) : normal;
   }
 
   #array(sent: Json[], live: readonly Form[]): Json[] {
@@ -125,8 +134,11 @@ export class Conforming {
   #name(sentName: string, sent: JsonObject, copy: JsonObject, live: readonly Form[]): string {
     const name = toNfc(sentName);
     this.#refuse(name === null ? tooManyMarks : textFault(name, 'name'));
-    if (name === null || name === sentName || this.options.verbatim) return sentName;
+    const { nfc, verbatim } = this.options;
+    if (name === null || name === sentName || (verbatim && !nfc)) return sentName;
+    this.recomposed = true;
     if (live.some((form) => isExact(form) && !form.names.has(name))) return sentName;
+    if (!nfc && !live.some((form) => form.names.has(name))) return sentName;
     if (!Object.hasOwn(sent, name) && !Object.hasOwn(copy, name)) return name;
     this.#refuse('This member is repeated under another Unicode spelling of its name. Send it once.');
     return sentName;

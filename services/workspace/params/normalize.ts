@@ -1,6 +1,6 @@
 import canonicalize from 'canonicalize';
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
-import { spellings } from './spellings.ts';
+import { spellings } from '../../kernel/text/spellings.ts';
 
 export const textSteps = ['trim', 'lowercase', 'uppercase', ...spellings.keys(), 'exact', 'int64'];
 export const normalizeSteps = [...textSteps, 'sort'];
@@ -11,6 +11,15 @@ const tooManyMarks = new RegExp(`(?<!\\p{M})\\p{M}{${marksInRowMax + 1}}`, 'u');
 
 /** Text below U+0300 is in NFC already. */
 const mayCompose = /[\u0300-\uffff]/;
+
+/** False if every text and name in the value is certain to be in NFC. */
+export function mayNeedNfc(value: Json | undefined): boolean {
+  if (typeof value === 'string') return mayCompose.test(value);
+  if (typeof value !== 'object' || value === null) return false;
+  if (Array.isArray(value)) return value.some(mayNeedNfc);
+  for (const name in value) if (mayCompose.test(name) || mayNeedNfc(value[name])) return true;
+  return false;
+}
 
 /** Null when the text has too many combining marks in a row. */
 export function toNfc(text: string): string | null {

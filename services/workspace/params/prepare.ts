@@ -17,6 +17,7 @@ interface Conformed {
   errors: FieldError[];
   values: number;
   reordered: boolean;
+  recomposed: boolean;
 }
 
 /**
@@ -25,14 +26,16 @@ interface Conformed {
 export function conform(sent: Json, alternatives: readonly Form[], options: ConformOptions): Conformed {
   const repairs: Repair[] = [];
   let reordered = false;
+  let recomposed = false;
   let before = sent;
   for (let passes = 0; passes < passesMax; passes++) {
     const pass = new Conforming(options);
     const value = pass.value(before, alternatives);
     repairs.push(...pass.repairs);
     reordered ||= pass.reordered;
+    recomposed ||= pass.recomposed;
     if (!pass.chose || JSON.stringify(value) === JSON.stringify(before)) {
-      return { value, repairs, errors: pass.errors, values: pass.values, reordered };
+      return { value, repairs, errors: pass.errors, values: pass.values, reordered, recomposed };
     }
     before = value;
   }
@@ -41,7 +44,10 @@ export function conform(sent: Json, alternatives: readonly Form[], options: Conf
   );
 }
 
-/** Conforms a value, and validates it against the schema at `path`. */
+/**
+ * Conforms a value, and validates it in NFC against the schema at `path`. It keeps the agent's own Unicode spelling if
+ * that fits too, so that a provider never gets what the schema would refuse.
+ */
 export function prepare(
   sent: Json,
   alternatives: readonly Form[],
@@ -53,12 +59,18 @@ export function prepare(
     const faults = validator.faults(value, values, path);
     return faults.length + errors.length === 0 ? errors : explain(faults, alternatives, value, errors);
   };
-  const conformed = conform(sent, alternatives, { defaults: true, sort: true, verbatim });
+  const options = { defaults: true, sort: true, nfc: !verbatim, verbatim };
+  const conformed = conform(sent, alternatives, options);
   let errors = errorsOf(conformed);
   if (errors.length > 0 && conformed.reordered) {
     // Pointers are into the request, so they must count items in the order in which they were sent.
-    const asSent = errorsOf(conform(sent, alternatives, { defaults: true, sort: false, verbatim }));
+    const asSent = errorsOf(conform(sent, alternatives, { ...options, sort: false }));
     if (asSent.length > 0) errors = asSent;
   }
-  return { value: conformed.value, repairs: conformed.repairs, errors };
+  const written =
+    errors.length === 0 && !verbatim && conformed.recomposed
+      ? conform(sent, alternatives, { ...options, nfc: false })
+      : null;
+  const { value } = written && errorsOf(written).length === 0 ? written : conformed;
+  return { value, repairs: conformed.repairs, errors };
 }

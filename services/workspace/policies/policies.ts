@@ -8,6 +8,7 @@ import { parseTree } from '../cel/program.ts';
 import { outlineOf } from '../cel/tree.ts';
 import { conform, soundEntries } from '../files/conform.ts';
 import type { SourceNode } from '../files/source-node.ts';
+import { inCanonicalSpelling } from './judged.ts';
 import { audienceCheck, checkApprovers, expandActions, type Member } from './references.ts';
 
 export interface Policies {
@@ -44,6 +45,7 @@ export async function compilePolicies(
 ): Promise<Policies> {
   const ids = new Map<string, SourceNode>();
   const checkAudience = principals && audienceCheck(principals);
+  const judged = inCanonicalSpelling(declarations);
 
   async function compileCommon(entry: RuleEntry | LimitEntry, node: SourceNode) {
     const { id } = entry;
@@ -66,7 +68,7 @@ export async function compilePolicies(
       id,
       agents: entry.agents ?? null,
       groups: entry.groups ?? null,
-      when: entry.when === undefined ? null : compiler.condition(entry.when, node.at('when'), setting),
+      when: entry.when === undefined ? null : judged(compiler.condition(entry.when, node.at('when'), setting)),
       reviewers: entry.reviewers ?? [],
       approvals: entry.approvals ?? 1,
       reason: entry.reason?.trim() ?? null,
@@ -76,9 +78,11 @@ export async function compilePolicies(
 
   async function compileLimit(entry: LimitEntry, node: SourceNode): Promise<Limit | null> {
     const { common, setting } = await compileCommon(entry, node);
-    const per = entry.per.flatMap((source, index) => compiler.value(source, node.at('per', index), setting) ?? []);
-    const sum = entry.sum === undefined ? null : compiler.number(entry.sum, node.at('sum'), setting);
-    const max = compiler.number(entry.max, node.at('max'), setting);
+    const per = entry.per.flatMap(
+      (source, index) => judged(compiler.value(source, node.at('per', index), setting)) ?? [],
+    );
+    const sum = entry.sum === undefined ? null : judged(compiler.number(entry.sum, node.at('sum'), setting));
+    const max = judged(compiler.number(entry.max, node.at('max'), setting));
     const failed = (entry.when !== undefined && !common.when) || (entry.sum !== undefined && !sum);
     if (failed || !max || per.length < entry.per.length) return null;
     const { actions } = setting;

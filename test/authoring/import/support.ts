@@ -36,8 +36,10 @@ export async function imported(source, { dir = writeWorkspace({}), ...options } 
   return { dir, report, read, edit, load };
 }
 
+export const ref = '5f2b1c3a-9d4e-8a7b-8c6d-0e1f2a3b4c5d';
+
 export function requestOf(action, sent) {
   const { params, errors } = action.prepare(sent);
   expect(errors).toEqual([]);
-  return action.execution.render({ params, action: action.name, needs: {}, now: 0, flow: null }).value.http;
+  return action.execution.render({ params, action: action.name, needs: {}, now: 0, flow: null, ref }).value.http;
 }

@@ -73,7 +73,7 @@ test('a null default lets null pass: as absent, or as it is where no value may c
       at: '2027-03-01T10:00:00+01:00',
     });
   expect([prepared(false), prepared(true)].map(({ params, errors }) => [params, errors])).toEqual([
-    [{ at: '2027-03-01T09:00:00Z' }, []],
+    [{ at: '2027-03-01T10:00:00+01:00' }, []],
     [{ note: null, at: '2027-03-01T10:00:00+01:00' }, []],
   ]);
 });

@@ -10,6 +10,7 @@ const tags = (more = {}) => ({
   properties: { tags: { type: 'array', items: { type: 'string', ...more } } },
 });
 const id = (...normalize) => ({ properties: { id: { type: 'string', normalize } } });
+const timed = (...normalize) => ({ properties: { id: { type: 'string', format: 'date-time', normalize } } });
 const dotted = (more = {}) => ({ key: 'all', properties: { 'a.b': { type: 'string', ...more } } });
 const idOf = (type) => ({ properties: { id: { type } } });
 const pair = (...steps) => ({
@@ -45,6 +46,7 @@ async function rekeyed(before, after, sent, retried = sent) {
 test.each([
   ['another way to settle letter case', id('lowercase'), id('uppercase'), {}],
   ['exact, for a value in ASCII', id(), id('exact'), {}],
+  ['dropping a step that its format implies', timed('instant'), timed(), { id: '2027-03-01T10:00:00+01:00' }],
   ['dropping exact', id('exact'), id(), { id: 'cafe\u0301' }],
   ['a step that ignores more', id('email'), id('lowercase'), { id: 'A@B.test' }],
   ['a type that its value is repaired to', idOf('string'), idOf('integer'), { id: 42 }],
@@ -73,7 +75,7 @@ test.each([
   ['a number that is no longer read as a string', idOf('string'), idOf(['string', 'integer']), { id: 42 }],
   ['a string that is no longer read as a number', idOf('integer'), idOf(['string', 'integer']), { id: '42' }],
   ['a string that is no longer read as a boolean', idOf('boolean'), idOf('string'), { id: 'true' }],
-  ['a field that has become exact', id(), id('exact'), { id: 'cafe\u0301' }],
+  ['a field that has become exact', id('trim'), id('trim', 'exact'), { id: 'cafe\u0301' }],
   ['a time that is no longer put in UTC', id('instant'), id(), { id: '2027-03-01T10:00:00+01:00' }],
   ['a local part whose case now counts', id('lowercase'), id('email'), { id: 'A@b.test' }],
   ['the same in a list', tags(), tags({ type: ['string', 'number'] }), { tags: ['a', 7] }],

@@ -113,9 +113,25 @@ describe('repairs', () => {
 });
 
 describe('normalizing', () => {
-  test('values and names are put in NFC, and two spellings of one name are refused', () => {
+  test('text is put in NFC where only that fits the schema', () => {
+    const { prepare } = compiled({
+      properties: {
+        'caf\u00e9': { enum: ['\u00e9'] },
+        free: { type: 'string' },
+        code: { type: 'string', pattern: '^[A-Z]$' },
+      },
+    });
+    expect(prepare({ 'cafe\u0301': 'e\u0301', free: 'e\u0301' }).params).toEqual({
+      'caf\u00e9': '\u00e9',
+      free: 'e\u0301',
+    });
+    expect(prepare({ code: '\u212a' })).toMatchObject({ params: { code: 'K' }, errors: [] });
+  });
+
+  test('values and names are kept as written and compared in NFC, and two spellings of one name are refused', () => {
     const map = compiled({ additionalProperties: true });
-    expect(map.prepare({ 'e\u0301': ['e\u0301'] }).params).toEqual({ é: ['é'] });
+    const written = { 'e\u0301': ['e\u0301'] };
+    expect([map.prepare(written).params, map.comparable(written)]).toEqual([written, { é: ['é'] }]);
     expect(map.prepare({ 'e\u0301': 1, é: 2 }).errors[0].detail).toContain('repeated');
     expect(field({ enum: ['e\u0301'] }).prepare({ x: 'é' }).errors).toEqual([]);
   });

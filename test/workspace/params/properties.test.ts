@@ -68,6 +68,24 @@ test('on any schema, prepare leaves its input alone, is idempotent, and passes o
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(50);
 });
 
+test('on any schema, params in NFD are compared as the same params in NFC are recorded', () => {
+  let respelled = 0;
+  const property = fc.property(schemas, fc.array(params, { minLength: 60, maxLength: 60 }), (schema, samples) => {
+    const compiled = compileParams(schema);
+    fc.pre(compiled.ok);
+    for (const sample of samples) {
+      const [nfd, nfc] = ['NFD', 'NFC'].map((form) =>
+        compiled.prepare(JSON.parse(JSON.stringify(sample).normalize(form))),
+      );
+      expect(nfd.errors).toEqual(nfc.errors);
+      expect(compiled.comparable(nfd.params)).toEqual(nfc.params);
+      if (JSON.stringify(nfd.params) !== JSON.stringify(nfc.params)) respelled++;
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 80 });
+  expect(respelled).toBeGreaterThan(20);
+});
+
 test('every spelling of an intent is prepared to the same params', () => {
   const line = { type: 'object', properties: { sku: { type: 'string' }, count: { type: 'integer' } } };
   const { prepare } = compileParams({

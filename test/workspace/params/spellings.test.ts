@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { spellings } from '../../../services/kernel/text/spellings.ts';
 import { compileParams } from '../../../services/workspace/params/compile.ts';
-import { spellings } from '../../../services/workspace/params/spellings.ts';
 import { errorsOf, oneAction, POLICY } from '../shop.ts';
 
 const { instant, uuid, email, phone } = Object.fromEntries(spellings);
@@ -107,13 +107,13 @@ describe('exact', () => {
     },
   });
   const sent = { path: ` ${nfd}`, title: nfd, files: { [nfd]: nfd, [nfc]: nfc }, at: '2027-03-01T10:00:00+01:00' };
-  const kept = { ...sent, path: nfd, title: nfc };
+  const kept = { ...sent, path: nfd };
 
   test('keeps its own field out of NFC, and no other', () => {
     for (const params of [sent, JSON.stringify(sent)]) {
       expect(prepare(params)).toMatchObject({ params: { ...kept, fixed: nfd }, errors: [] });
     }
-    expect([normalize(sent), comparable(sent)]).toEqual([kept, kept]);
+    expect([normalize(sent), comparable(sent)]).toEqual([kept, { ...kept, title: nfc }]);
   });
 
   test('refuses a rule whose literal would be read in another spelling', async () => {

@@ -18,7 +18,10 @@ export function digestsOf(steps: readonly PlanStepRequest[], catalog: Catalog, s
   const meant = written.map(([name, sent]): Json => {
     const action = catalog.actions.get(name);
     const params = action?.prepare(sent).params ?? {};
-    return [name, action && Object.keys(params).length > 0 ? without(params, action.cosmetic) : sent];
+    return [
+      name,
+      action && Object.keys(params).length > 0 ? without(action.comparable(params), action.cosmetic) : sent,
+    ];
   });
   return [saltedDigest(salt, meant), saltedDigest(salt, written)];
 }

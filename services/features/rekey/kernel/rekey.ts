@@ -21,7 +21,7 @@ const anyMember = '*';
 /** Gives recorded intents the keys that their requests would get now. `was` is the definition that they were under. */
 export function rekeyer(action: Action, was: JsonObject, salt: string): (intent: Recorded) => Rekeyed {
   const fields = fieldsOf(action.keyDefinition);
-  const losses = lossesBetween(fieldsOf(was), fields);
+  const losses = lossesBetween(fieldsOf(was), fields, action.keyDefinition.spellings);
 
   const unkeyed = action.key === 'none' ? 'Under key: none, a retry of it would be a new intent.' : null;
 
@@ -147,7 +147,11 @@ function valuesAt(value: Json | undefined, [step, ...deeper]: string[]): (Json |
  * Params are recorded after repairs, `normalize` and defaults. Where those are dropped or changed, the record no longer
  * tells what a retry of the same request would come to.
  */
-function lossesBetween(before: ReadonlyMap<string, JsonObject>, after: ReadonlyMap<string, JsonObject>) {
+function lossesBetween(
+  before: ReadonlyMap<string, JsonObject>,
+  after: ReadonlyMap<string, JsonObject>,
+  implied: Json | undefined,
+) {
   const losses: { risk: string; touches(params: JsonObject): boolean }[] = [];
   function lose(
     path: string,
@@ -163,7 +167,9 @@ function lossesBetween(before: ReadonlyMap<string, JsonObject>, after: ReadonlyM
   });
 
   for (const { path, was, now } of kept) {
-    const fold = foldsOf(was).find((each) => !foldsOf(now).includes(each));
+    const byFormat = Object.keys(foldsByStep).filter((step) => [implied].flat().includes(`${path}: ${step}`));
+    const folds = [...foldsOf(now), ...foldsOf({ normalize: byFormat })];
+    const fold = foldsOf(was).find((each) => !folds.includes(each));
     if (fold) {
       lose(path, `The key no longer ignores the ${fold} of "${path}", and how the agent wrote it is not recorded.`);
     }

@@ -2,7 +2,7 @@ import type { Action, Catalog } from '../../../kernel/catalog.ts';
 import { canonical, sha256 } from '../../../kernel/json/digest.ts';
 import { didYouMean } from '../../../kernel/text/suggest.ts';
 import {
-  digestOf,
+  isKeyedBy,
   type KeySpaceRow,
   namesIn,
   readKeySpaces,
@@ -28,7 +28,7 @@ export interface Move {
 
 /** Its intents keep their keys, and at most take another name. */
 export const isKeyedAlike = ({ from, to }: Pick<Move, 'from' | 'to'>): boolean =>
-  to.keySpace === from.name && digestOf(to) === from.digest;
+  to.keySpace === from.name && isKeyedBy(from, to);
 
 export interface Plan extends Wishes {
   moves: Move[];

@@ -1,6 +1,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import { Fault } from '../../../contract/fault.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
+import { rederiveAll } from '../../../ledger/admission/rederive.ts';
 import { transact } from '../../../ledger/db/statement.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
 import { readPublicKeys } from '../../../ledger/signing-keys.ts';
@@ -57,6 +58,7 @@ export function reinstate(owned: Ledger, catalog: Catalog, copyPath: string): Pr
       };
       await skipEventNumbers(ledger, found.eventNumberMax);
       const isInPlace = await replay({ ledger, catalog, tally }, file, found);
+      await rederiveAll(ledger, catalog);
       while (await linkThePast(ledger, catalog));
       return { ...tally, conflicts: [...tally.conflicts.values()], completeAt: found.completeAt, isInPlace };
     }),

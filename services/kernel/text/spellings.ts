@@ -57,14 +57,5 @@ export const stepsByFormat: ReadonlyMap<unknown, string> = new Map([
   ['email', 'email'],
 ]);
 
-const phoneName = /(^|_)((tele|cell)?phones?|tel|mobile|msisdn|fax)(_?(numbers?|no))?$/;
-
-export const snakeCase = (name: string): string => name.replace(/(?<=[a-z\d])(?=[A-Z])|-/g, '_').toLowerCase();
-
-/**
- * Guesses the `normalize` step for a string. JSON Schema has no format for a phone number, so the field's name decides.
- */
-export function stepFor(name: string, formats: readonly unknown[]): string | undefined {
-  const step = formats.map((format) => stepsByFormat.get(format)).find(Boolean);
-  return step ?? (phoneName.test(snakeCase(name)) ? 'phone' : undefined);
-}
+/** For text whose format is not known. */
+export const canonicalSpelling = (text: string): string => email(uuid(instant(text)));
