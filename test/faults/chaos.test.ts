@@ -18,14 +18,13 @@ test.skipIf(!hasPostgres || !hasRedis)(
   'a short run with every kind of fault is clean',
   { timeout: 300_000 },
   async () => {
-    const { code, output } = await chaos('--seed', '5', '--intents', '1000', '--faults', '20', '--queue', 'redis');
+    const { code, output } = await chaos('--seed', '5', '--intents', '2000', '--faults', '20', '--queue', 'redis');
     expect(code, output).toBe(0);
-    expect(output).toMatch(/^intents +1000,/m);
+    expect(output).toMatch(/^intents +2000,/m);
     expect(output).toMatch(/^in doubt at some time +[1-9]/m);
-    // Which writes and plans the restore leaves in doubt depends on timing.
-    expect(output).toMatch(/^superseded .* undone/m);
-    expect(output).toMatch(/^things.local \(at_most_once\) .* succeeded/m);
-    expect(output).toMatch(/^plans +[1-9]/m);
+    expect(output).toMatch(/^superseded +\d+ redone, \d+ replaced, \d+ undone(, \d+ unordered)?$/m);
+    expect(output).toMatch(/^things.local \(at_most_once\) .*\b\d+ succeeded/m);
+    expect(output).toMatch(/^plans .* undone/m);
     expect(output).toMatch(/^taken back by restores +[1-9]/m);
     expect(output).toMatch(/^the copy of the feed +\d+ rows/m);
     expect(output).toMatch(/^Passed/m);
@@ -105,6 +104,11 @@ describe('the judge', () => {
   test.each([
     ['twice', 'a second undo', (run) => run.effects.push(run.effects[1])],
     ['disagreeing', 'an undone success that stands', (run) => Object.assign(run.receipts[0], { superseded_by: null })],
+    [
+      'disagreeing',
+      'an order that is needlessly unknown',
+      (run) => Object.assign(run.receipts[0], { supersession: { kind: 'unordered' } }),
+    ],
     ['badPlans', 'a plan that is falsely undone', dropUndo],
     ['badPlans', 'a plan that stays undoing', (run) => Object.assign(run.plans[0], { status: 'undoing' })],
     ['badPlans', 'a silent stop', (run) => dropUndo(run) ?? Object.assign(run.plans[0], { status: 'stopped' })],
@@ -176,7 +180,6 @@ describe('the judge', () => {
 
     test.each([
       ['a refusal under a provider key', unknown({ guarantee: 'provider_key', attempts: refused })],
-      ['an undo that came back from the copy in doubt', copiedUndoInDoubt],
       ['an unknown write', unknown({ guarantee: 'idempotent', action: 'things.write' })],
       [
         'a function that nobody calls again',
@@ -206,6 +209,7 @@ describe('the judge', () => {
       ['needlessUnknowns', 'an unknown in a transaction', unknown({ guarantee: 'transaction', attempts: refused })],
       ['needlessUnknowns', 'an unknown that a key could clear', unknown({ guarantee: 'provider_key' })],
       ['needlessUnknowns', 'an undo whose request the ledger has', undoInDoubt],
+      ['needlessUnknowns', 'an undo that came back from the copy in doubt', copiedUndoInDoubt],
       ['badPlans', 'a plan that it did not take', (run) => run.told.plans.set('gone', ['a', 'b'])],
       [
         'refusals',
@@ -218,7 +222,7 @@ describe('the judge', () => {
       expect([findingsOf(run)[finding].length, isClean(run)]).toEqual([1, false]);
     });
 
-    test('asks for no order among forgotten undos, but allows none twice', () => {
+    test('lets a success stand whose undo it took, but allows none twice', () => {
       const run = unwoundRun();
       run.receipts.pop();
       run.receipts[0].superseded_by = null;
@@ -226,6 +230,32 @@ describe('the judge', () => {
       expect(isClean(run)).toBe(true);
       run.effects.push(run.effects[1]);
       expect(findingsOf(run).twice).toHaveLength(1);
+    });
+  });
+
+  describe('after a restore that took a cancel and the next booking', () => {
+    /** The cancel was asked for again, and the provider replayed the lost one. */
+    function replayedRun(book, cancel) {
+      const run = unwoundRun();
+      run.told.doomedPlans.clear();
+      run.told.cycles = new Map([['a', ['book', 'lost-cancel', 'lost-book', 'cancel']]]);
+      run.effects.push({ item: 'a', ref: 'again', kind: 'book' });
+      const lost = Object.entries({ 'lost-cancel': 'cancel', 'lost-book': 'again' });
+      const receipts = lost.map(([id, ref]) => ({ id, ref, item: 'a', status: 'succeeded' }));
+      run.restores = [{ receipts, plans: [], from: 0, until: 1 }];
+      const late = { action: 'things.cancel', guarantee: 'provider_key', created_at: at(5), updated_at: at(5) };
+      Object.assign(run.receipts[0], book);
+      Object.assign(run.receipts[1], late, cancel);
+      return run;
+    }
+    const unordered = { supersession: { kind: 'unordered' } };
+
+    test.each([
+      [{}, { after_restore: false, move: 'continue' }, 1],
+      [{}, { after_restore: true, move: 'continue' }, 1],
+      [unordered, { ...unordered, superseded_by: 'book', after_restore: true, move: 'escalate' }, 0],
+    ])('receipts with %j and %j have %i untruths', (book, cancel, count) => {
+      expect(findingsOf(replayedRun(book, cancel)).disagreeing).toHaveLength(count);
     });
   });
 

@@ -3,7 +3,7 @@ import type { ProviderResponse, Reply } from '../../contract/provider.ts';
 import type { ReceiptError } from '../../contract/receipt.ts';
 import type { Catalog } from '../catalog.ts';
 import { lastDeadlineOfGap } from '../gap/clearance.ts';
-import { cleared, mayShareRefWithGap } from '../gap/doubt.ts';
+import { cleared, mayShareRefWithGap, wasSentBeforeRestore } from '../gap/doubt.ts';
 import { advance } from '../lifecycle.ts';
 import { unreachableCode } from '../next.ts';
 import { type InDoubt, pendingAfter, type Sending, type Unsettled, unsent, unsettledIn } from '../phase.ts';
@@ -213,7 +213,8 @@ function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment
   ];
 
   if (outcome.outcome === 'succeeded' && status !== 'succeeded') {
-    const isFromGap = !state.lost.includes(token) || mayBeReplay(record, outcome, moment);
+    const isOlder = !state.lost.includes(token) || wasSentBeforeRestore(record);
+    const isFromGap = isOlder || mayBeReplay(record, outcome, moment);
     const patch: StatePatch = { lost, reportedBy: outcome.reportedBy ?? null, ...success(outcome.result, isFromGap) };
     if (phase.is === 'sending') {
       const moot = finishOpenAttempt(record, { outcome: 'uncertain', detail: 'an earlier send settled it' }, now);

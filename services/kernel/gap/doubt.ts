@@ -28,6 +28,10 @@ export function mayShareRefWithGap(record: IntentRecord): boolean {
   return !gap || doubtfulGap(record) !== null || !isSentSince(gap.noticedAt);
 }
 
+/** If so, the gap may have seen its success, and whatever followed that. */
+export const wasSentBeforeRestore = ({ state, restoredAt }: IntentRecord): boolean =>
+  restoredAt !== null && state.attempts.some(({ kind, startedAt }) => kind === 'send' && startedAt < restoredAt);
+
 /** Makes it `unknown`, for a person to settle. Its doubt names no provider, so nothing is sent or looked up for it. */
 export function leftToPerson({ state }: IntentRecord, gap: Gap, why: string, patch: StatePatch = {}): StatePatch {
   const { account = null, lastReply = null } = unsettledIn(patch.phase ?? state.phase) ?? {};

@@ -161,8 +161,9 @@ export class Agents {
 
   private async doomedPlan(dice: Dice): Promise<void> {
     const items = Array.from({ length: stepsPerPlan }, () => this.newItem());
+    const kind = dice.pick(['book', 'seat']);
     const send = async () => {
-      const { id } = await this.balancer.insist(dice, '/v1/plans', () => doomedPlan(items));
+      const { id } = await this.balancer.insist(dice, '/v1/plans', () => doomedPlan(kind, items));
       this.told.doomedPlans.set(id, items);
     };
     await all([send(), send()]);

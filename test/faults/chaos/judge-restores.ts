@@ -1,5 +1,9 @@
 import { groupBy } from './group.ts';
 import type { Effect } from './judge.ts';
+import { undoOf } from './workspace.ts';
+
+export const undoKinds = Object.values(undoOf);
+export const reversibleKinds = [...Object.keys(undoOf), 'write', ...undoKinds];
 
 /** A receipt that the backup lacked, or had in another status than the ledger that was given up. */
 export interface Taken {
@@ -39,6 +43,10 @@ export class Losses {
   /** Receipts that a restore took, and the copy held. */
   readonly copied: Set<string>;
   private readonly unkept: Map<string, Taken[]>;
+  /** By id, for the receipts that are gone. */
+  readonly refsTaken: Map<string, string>;
+  /** The refs whose success a restore took, and no copy held. */
+  private readonly successes: Set<string>;
   private readonly refs: Set<string>;
   private readonly plans: Set<string>;
   private readonly items: Map<string, Taken[]>;
@@ -54,6 +62,8 @@ export class Losses {
     this.unkept = groupBy(unkept, ({ id }) => id);
     this.copied = new Set(taken.filter(({ id }) => !this.tookReceipt(id)).map(({ id }) => id));
     this.refs = new Set(unkept.filter(({ isReceiptKept }) => !isReceiptKept).map(({ ref }) => ref));
+    this.refsTaken = new Map(taken.map(({ id, ref }) => [id, ref]));
+    this.successes = new Set(unkept.filter(({ status }) => status === 'succeeded').map(({ ref }) => ref));
     this.plans = new Set(restores.flatMap(({ plans }) => plans));
     this.items = groupBy(taken, ({ item }) => rentals.get(item) ?? item);
   }
@@ -62,13 +72,20 @@ export class Losses {
 
   tookReceipt = (id: string): boolean => this.unkept.get(id)?.some(({ isReceiptKept }) => !isReceiptKept) ?? false;
   tookRef = (ref: string): boolean => this.refs.has(ref);
+  tookSuccess = (ref: string): boolean => this.successes.has(ref);
   tookPlan = (id: string): boolean => this.plans.has(id);
-  tookPartOf = (item: string): boolean => this.items.get(item)?.some(({ isStatusKept }) => !isStatusKept) ?? false;
   tookStatus = (id: string, shown?: string): boolean =>
     this.unkept.get(id)?.some(({ status }) => status === (shown ?? status)) ?? false;
 
   /** Until the recovery, the ledger lacks even what the copy holds. */
   explainsRefusal = ({ item, code }): boolean => this.items.has(item) && refusalsAfterRestore.includes(code);
+
+  /** After its period too, a restore leaves no known time to an effect that a provider may have replayed, or a lookup found. */
+  mayHaveNoKnownTime({ action, status, guarantee, attempts, updated_at }): boolean {
+    const isSince = this.restores.some(({ from }) => Date.parse(updated_at) + clockLagMsMax >= from);
+    const mayBeOld = guarantee === 'provider_key' || attempts.some(({ outcome }) => outcome === 'found');
+    return status === 'succeeded' && isSince && mayBeOld && reversibleKinds.includes(action.replace('things.', ''));
+  }
 
   /** Whether it was unfinished at some time in a period of doubt. A step counts from the making of its plan. */
   mayBeAfterRestore({ created_at, updated_at, status }, plan?: { created_at: string }): boolean {
@@ -79,13 +96,10 @@ export class Losses {
 }
 
 /** Whether nothing could clear an `unknown` that is `after_restore`. A lookup or a transaction always can. */
-export function cannotBeCleared(receipt, { copied }: Losses): boolean {
+export function cannotBeCleared(receipt): boolean {
   if (receipt.guarantee === 'lookup' || receipt.guarantee === 'transaction') return false;
   // A write could overwrite a later one. A caller is told to stop. A refusal says nothing of a send in the gap.
   const lastSend = receipt.attempts.findLast(({ kind }) => kind === 'send');
   const isRefused = lastSend?.outcome === 'failed' || receipt.attempts.at(-1)?.detail.endsWith('under a later ref');
-  // The copy holds no request of an undo that was asked for by its receipt, so one that it shows in doubt is not resent.
-  const lacksRequest =
-    receipt.action === 'things.return' && copied.has(receipt.id) && lastSend?.outcome === 'uncertain';
-  return lacksRequest || receipt.action === 'things.write' || runsInCaller(receipt) || isRefused;
+  return receipt.action === 'things.write' || runsInCaller(receipt) || isRefused;
 }

@@ -1,15 +1,14 @@
 import { groupBy } from './group.ts';
 import type { Effect, Findings, Told } from './judge.ts';
-import type { Losses } from './judge-restores.ts';
+import { type Losses, reversibleKinds, undoKinds } from './judge-restores.ts';
 
-const undoKinds = ['cancel', 'return'];
-const reversibleKinds = ['book', 'rent', 'write', ...undoKinds];
 export const isReversible = ({ kind = '' }: Effect) => reversibleKinds.includes(kind);
 
 /** Holds what receipts and plans say of undos and writes against the order of the effects at the provider. */
 export function judgeReversals(told: Told, effects: Effect[], receipts, plansById, losses: Losses, found: Findings) {
   const refs = new Set(effects.map(({ ref }) => ref));
   const byRef = new Map(receipts.filter(({ ref }) => refs.has(ref)).map((receipt) => [receipt.ref, receipt]));
+  const byId = new Map(receipts.map((receipt) => [receipt.id, receipt]));
   // Whether each of these is rightly unknown is judged elsewhere.
   const inDoubt = receipts.filter(({ status, after_restore }) => status === 'unknown' && after_restore);
   const [idsInDoubt, itemsInDoubt] = [inDoubt.map(({ id }) => id), inDoubt.map(({ params }) => params.id)].map(
@@ -22,28 +21,47 @@ export function judgeReversals(told: Told, effects: Effect[], receipts, plansByI
   // Their agents gave up on a step that a restore took, and the copy may have brought it back.
   const cutShort = new Set(told.refusals?.filter(losses.explainsRefusal).map(({ item }) => item));
 
+  /** What is untrue in what the receipt of this effect says of its standing. */
+  function untruthOf({ kind, ref }: Effect, later: Effect[]): string | null {
+    const receipt = byRef.get(ref);
+    // Whether it rightly has no receipt, or an unknown one, is judged elsewhere.
+    if (receipt?.status !== 'succeeded') return null;
+    const { superseded_by: by, supersession, after_restore, move } = receipt;
+    if (losses.tookSuccess(ref)) {
+      const overwrites = kind === 'write' || (undoKinds.includes(kind) && kind !== 'return');
+      if (!after_restore || (overwrites && move === 'continue')) return "A gap's effect is taken for a fresh one";
+    }
+    if (supersession?.kind === 'unordered') {
+      return after_restore || byId.get(by)?.after_restore ? null : 'Its order is needlessly unknown';
+    }
+    // A documented limit: the ledger has not heard of what a restore took.
+    const isUnheard = (effect: Effect) => byRef.get(effect.ref)?.status !== 'succeeded';
+    const next = kind === 'return' ? undefined : later[0];
+    if (!by) return !next || isUnheard(next) ? null : 'It is said to stand';
+    const firstHeard = next && later.find((effect) => !isUnheard(effect));
+    return by === byRef.get(firstHeard?.ref)?.id ? null : 'It is wrongly said to be superseded';
+  }
+
   for (const [item, all] of histories) {
     // An idempotent write may arrive again, but never after another.
     const history = all.filter(({ kind, ref }, at) => kind !== 'write' || all[at - 1]?.ref !== ref);
-    const allIds = history.map(({ ref }) => byRef.get(ref)?.id);
-    const ids = isSure(allIds.at(-1)) ? allIds : allIds.slice(0, -1);
-    const asked = told.cycles?.get(item)?.filter(isSure);
-    const show = () => JSON.stringify({ item, asked, ids: allIds, history });
+    const done = history.map(({ ref }) => ref);
+    const steps = told.cycles?.get(item);
+    const show = () => JSON.stringify({ item, steps, ids: done.map((ref) => byRef.get(ref)?.id), history });
     if (!told.wanted.has(item)) found.disagreeing.push(`Nobody asked for ${item}.`);
+
+    // The retry of a step that a restore took has another id, and the same ref.
+    const refOf = (id: string) => byId.get(id)?.ref ?? losses.refsTaken.get(id);
+    const asked = steps && [...new Set(steps.filter((id) => isSure(id) || done.includes(refOf(id))).map(refOf))];
+    const unasked = cutShort.has(item) ? 1 : 0;
     const alternates = history.every(({ kind }, at) => kind === 'write' || undoKinds.includes(kind) === (at % 2 === 1));
-    if (!alternates || new Set(history.map(({ ref }) => ref)).size < history.length) found.twice.push(show());
-    // The ledger cannot know the order of effects that it has forgotten.
-    else if (losses.tookPartOf(item) && (asked || history.length <= 2)) continue;
-    else if (cutShort.has(item) && asked?.join() === ids.slice(0, -1).join()) continue;
-    else if (ids.length > (asked?.length ?? 2)) found.twice.push(show());
-    else if (asked && asked.join() !== ids.join()) {
+    const untruth = history.map((effect, at) => untruthOf(effect, history.slice(at + 1))).find(Boolean);
+    if (!alternates || new Set(done).size < done.length || done.length > (asked ? asked.length + unasked : 2)) {
+      found.twice.push(show());
+    } else if (asked?.some((ref, at) => ref !== done[at])) {
       found.disagreeing.push(`Other effects than were asked for: ${show()}`);
-    } else if (
-      history.some(
-        ({ kind, ref }, at) => byRef.get(ref)?.superseded_by !== ((kind !== 'return' && ids[at + 1]) || null),
-      )
-    ) {
-      found.disagreeing.push(`A receipt is wrong about what stands: ${show()}`);
+    } else if (untruth) {
+      found.disagreeing.push(`${untruth}: ${show()}`);
     }
   }
   for (const [item, asked] of told.cycles ?? []) {

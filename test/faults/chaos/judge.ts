@@ -81,13 +81,15 @@ export function judge(told: Told, effects: Effect[], receipts, plans, restores: 
   /** The list in which a receipt belongs. Null: it is as it should be. */
   function verdictOn(receipt): string[] | null {
     const { id, status, guarantee, result, overturned, after_restore } = receipt;
-    if (after_restore && !losses.mayBeAfterRestore(receipt, plansById.get(receipt.plan))) return found.disagreeing;
+    const mayBeAfterRestore = () =>
+      losses.mayBeAfterRestore(receipt, plansById.get(receipt.plan)) || losses.mayHaveNoKnownTime(receipt);
+    if (after_restore && !mayBeAfterRestore()) return found.disagreeing;
     // Its callers heard of an end that the restore took, so nobody calls its function again.
     if (status === 'queued' && runsInCaller(receipt) && losses.tookStatus(id)) return null;
     if (isUnderWay(status)) return found.lost;
     if (status === 'unknown') {
       if (guarantee === 'at_most_once') return after_restore ? apart.unknowns : null;
-      return after_restore && cannotBeCleared(receipt, losses) ? apart.unknowns : found.needlessUnknowns;
+      return after_restore && cannotBeCleared(receipt) ? apart.unknowns : found.needlessUnknowns;
     }
     const own = effectsByRef.get(receipt.ref);
     const ofItem = !own && after_restore && status === 'succeeded' && effectsByItem.get(receipt.params.id);

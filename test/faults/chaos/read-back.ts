@@ -85,6 +85,7 @@ export const readReceipts = (cluster: Cluster) =>
       overturned,
       plan,
       after_restore,
+      move: receipt.next.do,
       superseded_by,
       supersession,
       created_at,

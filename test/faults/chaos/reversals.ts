@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dice } from '../dice.ts';
 import { Refused } from './balancer.ts';
+import { undoOf } from './workspace.ts';
 
 // The errands that undo, do again and overwrite.
 
@@ -16,7 +17,7 @@ const pollsMax = 300;
  * `done` gets the receipts of the steps that succeeded, in order, and last one that a restore has left unknown.
  */
 export async function cycle(post: Post, dice: Dice, item: string, done: string[]): Promise<void> {
-  const kind = dice.pick(['book', 'rent', 'write']);
+  const kind = dice.pick(['book', 'seat', 'rent', 'write']);
   const sent = [];
   let last = null;
   for (const [n, amount] of [1, 2, 1, 3].entries()) {
@@ -28,7 +29,7 @@ export async function cycle(post: Post, dice: Dice, item: string, done: string[]
       // A reply that was cut off leaves no result to make the undo from.
       const id = kind === 'rent' ? last.result?.id : item;
       if (!id) return;
-      const undo = { action: kind === 'rent' ? 'things.return' : 'things.cancel', params: { id, amount: 1 } };
+      const undo = { action: `things.${undoOf[kind]}`, params: { id, amount: 1 } };
       [path, body] = dice.chance(0.5) ? [`/v1/receipts/${last.id}/undo`, {}] : [path, undo];
     }
     last = await ended(post, path, body);
@@ -40,7 +41,7 @@ export async function cycle(post: Post, dice: Dice, item: string, done: string[]
     }
     if (last.code) throw new Refused(last.code, `Step ${n} was refused: ${JSON.stringify(last)}`);
     if (last.status === 'succeeded' || last.status === 'unknown') done.push(last.id);
-    if (last.status !== 'succeeded') return;
+    if (last.status !== 'succeeded' || last.next.do === 'escalate') return;
     sent.push([path, body]);
     await post(...dice.pick(sent));
   }
@@ -56,9 +57,9 @@ async function ended(post: Post, path: string, body: object) {
 }
 
 /** A plan whose last step is declined, so that it must take back the first two. */
-export function doomedPlan([booked, rented, charged]: string[]) {
+export function doomedPlan(kind: string, [booked, rented, charged]: string[]) {
   const steps = [
-    { id: 'book', action: 'things.book', params: { id: booked, amount: 1 } },
+    { id: 'book', action: `things.${kind}`, params: { id: booked, amount: 1 } },
     { id: 'rent', action: 'things.rent', params: { id: rented, amount: 1 } },
     { id: 'charge', action: 'things.stripe', params: { id: charged, amount: 100, account: 'tok_Declined' } },
   ];

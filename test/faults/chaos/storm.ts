@@ -6,6 +6,8 @@ import type { Fault } from './faults.ts';
 const intentsPerSecond = 600;
 const faultGapMsMin = 600;
 const tickMs = 100;
+/** The rest of a run waits for a period of doubt that is open by then, which could otherwise cover all of a short one. */
+const shareBeforeWait = 0.5;
 
 export interface StormOptions {
   intents: number;
@@ -26,6 +28,7 @@ export async function storm(agents: Agents, { intents, faults, struck, signal, t
   let hasFailed = false;
   const goesOn = () => !hasFailed && !signal.aborted;
   let nextTickAt = 0;
+  let restored: Promise<void> | undefined;
 
   async function attempt(fault: Fault, step?: () => Promise<void>): Promise<void> {
     try {
@@ -37,6 +40,7 @@ export async function storm(agents: Agents, { intents, faults, struck, signal, t
   }
 
   for (let tick = 1; tick <= shares * ticksPerShare && goesOn(); tick++) {
+    if (tick === Math.round(shareBeforeWait * shares * ticksPerShare)) await restored;
     await sleep(Math.max(0, nextTickAt - performance.now()));
     while (agents.isCrowded && goesOn()) await sleep(tickMs / 4);
     nextTickAt = performance.now() + tickMs;
@@ -52,6 +56,7 @@ export async function storm(agents: Agents, { intents, faults, struck, signal, t
       return fault.apply();
     };
     const healed = isFree.then(() => attempt(fault, strike));
+    if (fault.kind === 'restore') restored = healed;
     for (const target of fault.targets) healing.set(target, healed);
   }
   await Promise.all(healing.values());

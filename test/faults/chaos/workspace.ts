@@ -49,9 +49,12 @@ export const kinds = [
 
 const undoneBy = (kind, id) => ({ undo: { action: `things.${kind}`, params: { id, amount: '${params.amount}' } } });
 const sought = (kind) => ({ execute: { connector: 'bare', lookup: lookupOf(kind, absence) } });
+export const undoOf = { book: 'cancel', seat: 'unseat', rent: 'return' };
 const reversible = [
   thing('book', undoneBy('cancel', '${params.id}')),
-  thing('cancel', sought('cancel')),
+  thing('cancel'),
+  thing('seat', { ...undoneBy('unseat', '${params.id}'), ...sought('seat') }),
+  thing('unseat', sought('unseat')),
   thing('rent', { ...undoneBy('return', '${result.id}'), ...sought('rent') }),
   thing('return'),
   thing('write', { replaces: ['things.write'], execute: { connector: 'bare', idempotent: true } }),

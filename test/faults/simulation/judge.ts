@@ -70,7 +70,8 @@ export class Judge {
     const [was, is] = [before.state, after.state];
     this.checkReceipt(after);
     if (isReversible(after) && is.status === 'succeeded') {
-      if (was.status !== 'succeeded') this.standing.checkIsFresh(this.world.ledger.records.get(after.intent.id));
+      if (was.status !== 'succeeded' && !this.isMisled(itemOf(after.intent)))
+        this.standing.checkIsFresh(this.world.ledger.records.get(after.intent.id));
       this.standing.check(itemOf(after.intent));
     }
     if (was.finishedAt !== null && was.status !== is.status && !is.overturned) {
@@ -121,6 +122,10 @@ export class Judge {
     } else if (!undecided.includes(state.status) && effects.length > 0 && !isMisled) {
       // It was taken for new, and speaks of its own sends alone.
       if (!record.gap && effects.every(restores.took)) return;
+      // A documented limit: after the period it has a lost intent's ref, so a lookup can find that one's failure.
+      const isLostFailure = (entry) => entry.ref === intent.ref && !entry.isEffect && restores.took(entry);
+      const wasMistaken = state.attempts.at(-1)?.kind === 'lookup' && provider.entries.some(isLostFailure);
+      if (wasMistaken && restores.cameAfterPeriod(record)) return void this.misled(intent);
       // While it waits, its receipt says that it may have been done.
       if (state.finishedAt === null && doubtfulGap(record)) return;
       this.fail(`${state.status}, yet it had an effect`, record);

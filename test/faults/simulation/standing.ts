@@ -95,7 +95,9 @@ export class Standing {
   /** After a restore, a success may have been found under a later ref. */
   private entryOf({ intent, state }: IntentRecord): Entry | undefined {
     const entries = this.entriesOf(itemOf(intent));
-    const { ref } = entries.find(({ id }) => id === state.result?.id) ?? intent;
+    const named = entries.find(({ id }) => id === state.result?.id);
+    if (named && !idempotentKinds.includes(named.kind)) return named;
+    const { ref } = named ?? intent;
     return entries.findLast((entry) => entry.ref === ref);
   }
 

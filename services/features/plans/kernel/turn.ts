@@ -48,6 +48,7 @@ export function nextTurn({ plan, admitted }: PlanWork, moment: PlanMoment): Turn
   const latest = reached > 0 ? recordOf(plan.steps[reached - 1]?.intentId, moment) : null;
   const step = plan.steps[reached];
   if (!step || isFinalPlan(plan) || (latest && !hasSucceeded(latest))) return keepUp(plan, plan, latest, moment.now);
+  if (latest?.state.overturned && plan.updatedAt !== latest.state.updatedAt) return noteOverturn(plan, latest);
   // The workspace is not asked again: whatever it says now, this intent is on its way.
   if (admitted) return link(plan, recordOf(admitted, moment), moment.now);
 
@@ -75,6 +76,15 @@ export function nextTurn({ plan, admitted }: PlanWork, moment: PlanMoment): Turn
   if (prepared.is === 'refused') return stop(plan, prepared.problem, moment);
   if (prepared.is === 'done') return link(plan, prepared.record, moment.now);
   return { do: 'submit', submission: prepared.submission };
+}
+
+/**
+ * Another turn may have seen this step fail, and be stopping the plan. So the next step is admitted only after a write
+ * which that turn's fence refuses. The plan takes the time of the overturn, to show that it has been made.
+ */
+function noteOverturn(before: PlanRecord, { state }: IntentRecord): Decided {
+  const after = { ...before, status: 'running' as const, version: before.version + 1, updatedAt: state.updatedAt };
+  return { do: 'write', change: { before, after, awaits: null, isDue: true } };
 }
 
 /** What admission's answer to a turn's submission means for the plan. */

@@ -82,3 +82,11 @@ test('a submitter that has left stops its plan, unless the step is admitted or t
   const { after } = nextTurn({ plan, admitted: 'rcpt_1' }, moment({ ...edited, records })).change;
   expect([after.status, after.steps[0]]).toMatchObject(['running', { intentId: 'rcpt_1', draft: null }]);
 });
+
+test('after an overturned step, the next starts only once a turn that saw it fail can no longer stop the plan', () => {
+  const overturned = { status: 'succeeded', overturned: true, result: { note: 'late' }, updatedAt: 7 };
+  const { change } = withFirst(overturned).turn;
+  expect(change).toMatchObject({ isDue: true, after: { version: change.before.version + 1 } });
+  const records = new Map([['rcpt_1', { ...admission.record, state: { ...admission.record.state, ...overturned } }]]);
+  expect(nextTurn({ plan: change.after, admitted: null }, moment({ records })).do).toBe('submit');
+});
