@@ -12,7 +12,7 @@ const filesIn = (folder, pattern) =>
     .filter((name) => pattern.test(name) && !name.includes('node_modules'));
 
 const docs = filesIn('docs', /\.md$/);
-const pages = ['README.md', ...docs];
+const pages = ['README.md', 'CHANGELOG.md', ...docs];
 const proseOf = (page) => read(page).replace(/```.*?```/gs, '');
 
 const anchorsOf = (page) =>

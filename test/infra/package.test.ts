@@ -29,7 +29,7 @@ test('the packed tarball installs in an empty folder, goes from init to a succee
   // Packing runs `prepare`, which builds only a stale dist/. The tests' set-up has just made it fresh.
   const [{ filename, files }] = JSON.parse(await run(root, 'npm', ['pack', '--json', '--pack-destination', folder]));
   const paths = files.map(({ path }) => path);
-  expect(paths).toEqual(expect.arrayContaining(['infra/roles.sql', 'dist/ledger/db/grants.sql']));
+  expect(paths).toEqual(expect.arrayContaining(['CHANGELOG.md', 'infra/roles.sql', 'dist/ledger/db/grants.sql']));
   expect(paths.filter((path) => /^(test|services|\.intentd)\/|\.env$/.test(path))).toEqual([]);
 
   const project = join(folder, 'empty');

@@ -313,4 +313,16 @@ describe.runIf(hasPostgres)('separate database roles', () => {
     for (const service of services)
       expect(service.output()).not.toMatch(/permission denied|may not|"level":"error"|failed, and goes on/);
   });
+
+  test("only the owner can lift a restore's pause", async () => {
+    const recover = (flag) =>
+      runCli(['recover', flag, '--dir', stack.dir], { env: { DATABASE_URL: urlOf('migrate') } });
+    expect((await recover('--declare')).code).toBe(0);
+    const boss = (await stack.start({ role: 'api', env: { DATABASE_URL: urlOf('api') } })).as('boss');
+    const [pause] = (await boss.get('/v1/pauses')).body.data;
+    expect((await boss.call('DELETE', `/v1/pauses/${pause.id}`)).body.code).toBe('forbidden');
+    await expect(as.api`update intentd.pauses set lifted_at = now()`).rejects.toMatchObject({ code: '42501' });
+    expect((await recover('--nothing-lost')).code).toBe(0);
+    expect((await boss.get('/v1/pauses')).body.data).toEqual([]);
+  });
 });

@@ -26,8 +26,8 @@ export function cleanEnv(env = {}) {
 const localEnv = (env) => cleanEnv({ NODE_EXTRA_CA_CERTS: undefined, ...env });
 
 /** Runs a command of the built CLI to its end. */
-export async function runCli(args, { env = {}, cwd = undefined, input = '' } = {}) {
-  const child = spawn(process.execPath, [...shortLived, cliPath, ...args], { env: localEnv(env), cwd });
+export async function runCli(args, { env = {}, cwd = undefined, input = '', cli = cliPath } = {}) {
+  const child = spawn(process.execPath, [...shortLived, cli, ...args], { env: localEnv(env), cwd });
   const result = { code: null, stdout: '', stderr: '' };
   child.stdout.on('data', (chunk) => (result.stdout += chunk));
   child.stderr.on('data', (chunk) => (result.stderr += chunk));

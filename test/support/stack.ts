@@ -31,8 +31,8 @@ export async function createStack(files, { mode = quickestMode, env: more = {} }
     sandbox,
     redis,
     databaseUrl,
-    async start({ role = 'all', env: own = {} } = {}) {
-      const service = await startService({ dir, role, env: { ...env, ...own } });
+    async start({ role = 'all', env: own = {}, ...options } = {}) {
+      const service = await startService({ dir, role, env: { ...env, ...own }, ...options });
       services.push(service);
       return service;
     },
