@@ -3,7 +3,7 @@ import { listPlanRecords } from '../../services/features/plans/ledger/read.ts';
 import { aboutDigest } from '../../services/kernel/admission/identity.ts';
 import { aboutNumber } from '../../services/ledger/admission/insert.ts';
 import { connectDatabase } from '../../services/ledger/db/database.ts';
-import { search } from '../../services/ledger/db/statement.ts';
+import { inTransaction, search } from '../../services/ledger/db/statement.ts';
 import { openLedger } from '../../services/ledger/ledger.ts';
 import { listRecords } from '../../services/ledger/queries/list.ts';
 import { examinedMax } from '../../services/ledger/queries/paging.ts';
@@ -24,7 +24,7 @@ describe.skipIf(!hasPostgres)('lists among 30,000 receipts and 20,000 plans', ()
 
   beforeAll(async () => {
     ledger = await openLedger(await connectDatabase(await freshDatabase(), log), log);
-    await ledger.database.withoutTimeouts(async (sql) => {
+    async function fill(sql) {
       await sql.unsafe(`
         insert into intentd.intents (id, created_at, expires_at, about, key, key_space, tenant, agent, action, connector,
           guarantee, fingerprint, flow, decision)
@@ -42,7 +42,8 @@ describe.skipIf(!hasPostgres)('lists among 30,000 receipts and 20,000 plans', ()
           'default', 'even', 'key-' || n, '', '[]', '[]', '{"onStop":false,"steps":null}'
         from generate_series(1, 20000) n`;
       await sql`analyze`;
-    });
+    }
+    await ledger.database.withoutTimeouts((sql) => inTransaction(sql, fill));
   });
   afterAll(async () => {
     ledger.clock.close();
