@@ -50,12 +50,12 @@ test('the README lists every page', () => {
   expect(docs.filter((page) => !read('README.md').includes(`(${page})`))).toEqual([]);
 });
 
-test('the files, functions and tests that the architecture page names exist', () => {
-  const named = (pattern, isSound) => faults(['docs/architecture.md'], read, pattern, isSound);
+test('the files, functions and tests that the pages for contributors name exist', () => {
+  const named = (pattern, isSound) => faults(['docs/architecture.md', 'docs/contributing.md'], read, pattern, isSound);
   const holds = (file, text) => exists(file) && read(file).includes(text);
   expect([
     ...named(/`((?!test\/)[\w/-]+\/[\w-]+\.ts)`/g, ([, path]) => exists(`services/${path}`)),
-    ...named(/`(\w+)` in\s`([\w/-]+\.ts)`/g, ([, name, path]) => holds(`services/${path}`, name)),
+    ...named(/`(\w+)` in\s+`([\w/-]+\.ts)`/g, ([, name, path]) => holds(`services/${path}`, name)),
     ...named(/`(test\/\S+)`: "([^"]+)"/g, ([, path, title]) => holds(path, title)),
   ]).toEqual([]);
 });

@@ -39,7 +39,7 @@ export const supersessions: Record<SupersessionKind, Wording> = {
     badge: 'unordered',
     tone: 'doubt',
     icon: 'question',
-    lead: 'Order not known: it overlapped with',
+    lead: 'Order not known: it may have overlapped with',
     meaning: 'This happened, but it is not known whether it still stands. Check at the provider.',
   },
 };
