@@ -93,7 +93,11 @@ export function undoing(it) {
     await run('unlock', 'o1');
     await it.boss.post(`/v1/receipts/${locked.id}/resolve`, { outcome: 'succeeded', note: 'Seen.' });
     const { page, go } = await visit(`#/receipts/${locked.id}`, 'viewer');
-    await see(page, 'it is not known whether it still stands', 'Order not known: it may have overlapped with things.unlock');
+    await see(
+      page,
+      'it is not known whether it still stands',
+      'Order not known: it may have overlapped with things.unlock',
+    );
 
     const erased = await run('book', 'o1');
     await it.boss.post(`/v1/receipts/${erased.id}/erase`);

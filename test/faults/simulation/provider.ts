@@ -11,6 +11,8 @@ export const showsAfterMsMax = 4000;
 /** Given only under the key. A 402 comes from a gate in front of the key store, and proves nothing of earlier sends. */
 export const declinedStatus = 412;
 
+/** Its requests often lose their connection at once, and land seconds later. */
+const stragglingPath = '/things/place';
 /** An idempotent call that is declined would be declined each time. */
 const declineChances = { setting: 0, write: 0, place: 0, clear: 0, risky: 0.7 };
 
@@ -63,17 +65,20 @@ export class Provider {
   /** The caller's side of one request. The request lives on when its caller dies or gives up. */
   *exchange(request: Request, timeoutMs: number): Task<object> {
     if (this.strikes()) return { kind: 'unsent', detail: 'connection refused' };
-    const [thereMs, backMs] = [this.delay(), this.delay()];
+    const straggles = request.path === stragglingPath && this.dice.chance(0.4);
+    const [thereMs, backMs] = [
+      straggles ? this.dice.between(travelMsMax / 2, travelMsMax) : this.delay(),
+      this.delay(),
+    ];
     const seen = { response: undefined };
     const isLost = this.strikes();
     if (!isLost) {
       if (request.method !== 'GET') this.count(request.ref, 1);
       this.time.spawn(this.serve(request, thereMs, seen));
     }
-    // A slow request is the likeliest to lose its connection, and still arrives.
-    const isCutShort = this.strikes() || (thereMs > 1000 && this.dice.chance(0.3));
+    const isCutShort = straggles || this.strikes();
     const waitMs = isLost ? timeoutMs : Math.min(thereMs + backMs, timeoutMs);
-    yield isCutShort ? this.dice.between(0, this.dice.pick([waitMs, Math.min(waitMs, 300)])) : waitMs;
+    yield isCutShort ? this.dice.between(0, straggles ? 300 : waitMs) : waitMs;
     const arrives = seen.response && !isCutShort && thereMs + backMs <= timeoutMs;
     return arrives ? { kind: 'answered', response: seen.response, flaw: null } : { kind: 'lost', detail: 'no reply' };
   }
