@@ -110,7 +110,7 @@ export interface Derivation {
   signature: string;
   /** False if the recorded intents are right under any signature. */
   touchesPast: boolean;
-  /** The key spaces whose recorded intents must be up to date before this one admits any. */
+  /** The key spaces whose recorded intents must be up to date before this one admits any, or sends one in order. */
   restsOn: readonly string[];
 }
 

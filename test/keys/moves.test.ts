@@ -1,9 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { gate } from '../../services/kernel/execution/gate.ts';
 import { moveStatement } from '../../services/ledger/admission/former-keys.ts';
 import { adoptKeySpaces } from '../../services/ledger/admission/key-spaces.ts';
 import { rederiveThePast } from '../../services/ledger/admission/rederive.ts';
 import { query, transact } from '../../services/ledger/db/statement.ts';
+import { workLoader } from '../../services/ledger/execution/work.ts';
 import { catalogFor, ledgerUnder } from '../ledger/support.ts';
 import { hasPostgres } from '../support/programs.ts';
 import { thing } from '../support/things.ts';
@@ -63,16 +65,27 @@ test.runIf(hasPostgres)(
   },
 );
 
-test.runIf(hasPostgres)('until its intents have moved, only the action concerned is refused', async () => {
-  const timed = thing('a', { properties: { id: { type: 'string', format: 'date-time' } } });
-  const [before, after] = await Promise.all([thing('a'), timed].map((first) => catalogFor([first, thing('b')])));
-  const { ledger, submit } = await ledgerUnder(before);
-  const [utc, local] = spellingsOf(1);
-  const { record } = await submit(before, local);
+test.runIf(hasPostgres)(
+  'until its intents have moved, only the action concerned is refused, and its writes wait',
+  async () => {
+    const replaces = ['things.a'];
+    const timed = thing('a', { replaces, properties: { id: { type: 'string', format: 'date-time' } } });
+    const [before, after] = await Promise.all(
+      [thing('a', { replaces }), timed].map((first) => catalogFor([first, thing('b')])),
+    );
+    const { ledger, submit } = await ledgerUnder(before);
+    const [utc, local] = spellingsOf(1);
+    const { record } = await submit(before, local);
 
-  expect(await adoptKeySpaces(ledger, after)).toEqual([]);
-  for (const catalog of [after, before]) expect((await submit(catalog, utc)).problem.code).toBe('unavailable');
-  expect((await submit(after, utc, { action: 'things.b' })).is).toBe('new');
-  while (await rederiveThePast(ledger, after));
-  expect(await submit(after, utc)).toMatchObject({ is: 'replayed', record: { intent: { id: record.intent.id } } });
-});
+    expect(await adoptKeySpaces(ledger, after)).toEqual([]);
+    for (const catalog of [after, before]) expect((await submit(catalog, utc)).problem.code).toBe('unavailable');
+    expect((await submit(after, utc, { action: 'things.b' })).is).toBe('new');
+    const load = workLoader(ledger, 4096);
+    const step = async () =>
+      gate(await load(record.intent, after), { catalog: after, now: ledger.clock.now() }, true).do;
+    expect(await step()).toBe('write');
+    while (await rederiveThePast(ledger, after));
+    expect(await step()).toBe('send');
+    expect(await submit(after, utc)).toMatchObject({ is: 'replayed', record: { intent: { id: record.intent.id } } });
+  },
+);

@@ -19,6 +19,7 @@ import { abandonSend, type Moment, stayInDoubt } from './settle.ts';
 const reloadGraceMs = 5000;
 /** A pause is rechecked this often even if nothing announces its end. */
 const parkedMsMax = 3_600_000;
+const rederivingPollMs = 1000;
 
 /** All that the gate decides on, but for the workspace and the time. */
 export interface Work {
@@ -27,6 +28,8 @@ export interface Work {
   pausedBy: string | null;
   /** Read for an unfinished intent whose action takes part in an `undo` or `replaces`. */
   neighbors?: Neighbors | undefined;
+  /** The key spaces whose intents are being moved to new keys. */
+  rederiving?: readonly string[] | null;
   /** Under a broker, once that has been asked: the digest of the account that would be reached. */
   account?: string | undefined;
 }
@@ -142,6 +145,10 @@ function wait({ work, action }: Leave, { catalog, now }: Moment): Step | null {
   const until = (at: number) => (record.state.phase.is === 'unsent' ? Math.min(at, expiryOf(record)) : at);
   if (pausedBy && !action.observes) return write(park(record, pausedBy, now, until(now + parkedMsMax)));
   if (action.linkSignature === null) return null;
+  // Its neighbors may be under other keys until all have moved.
+  if (work.rederiving?.some((keySpace) => action.derivation.restsOn.includes(keySpace))) {
+    return write(advance(record, now, { dueAt: until(now + rederivingPollMs) }));
+  }
   // The action was edited after the read. An empty change has it read again.
   if (!neighbors) return write(advance(record, now, { dueAt: now }));
   const orderedAt = quietAt(record, neighbors, catalog, now);

@@ -1,6 +1,7 @@
 import type { FormerKey } from '../../kernel/admission/identity.ts';
 import type { Submission } from '../../kernel/admission/submission.ts';
-import { type Statement, statement, transact } from '../db/statement.ts';
+import { commitStatements } from '../commit.ts';
+import { type Statement, statement } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 import { linkThePast } from '../supersession/backfill.ts';
 
@@ -33,7 +34,7 @@ export async function moveErased(ledger: Ledger, submissions: readonly Submissio
   for (const { formerKeys, catalog } of submissions) {
     const moves = formerKeys.filter(({ was }) => held.includes(was));
     if (moves.length === 0) continue;
-    await transact(ledger.sql, moveStatement(ledger, moves));
+    await commitStatements(ledger, () => [moveStatement(ledger, moves)]);
     while (await linkThePast(ledger, catalog));
   }
 }

@@ -4,7 +4,8 @@ import type { Action, Catalog } from '../../kernel/catalog.ts';
 import { countsBySpelling } from '../../kernel/policy/limits.ts';
 import type { Intent } from '../../kernel/record.ts';
 import { undoKeyOf } from '../../kernel/supersession/undo-key.ts';
-import { isContention, query, type Statement, statement, transact } from '../db/statement.ts';
+import { type Decided, decideAndCommit } from '../commit.ts';
+import { query, type Statement, statement } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 import { countStatement } from '../limits/recount.ts';
 import { readInParts } from '../records.ts';
@@ -92,16 +93,12 @@ export async function rederiveThePast(ledger: Ledger, catalog: Catalog, { evenIf
   if (due.length === 0) return false;
   // What the last pages queued. So a key space admits again only once its receipts are linked.
   if (await linkThePast(ledger, catalog)) return true;
-  for (const { space, heir } of due) {
-    await rederivePage(ledger, catalog, space, heir).catch((error) => {
-      if (!isContention(error)) throw error;
-    });
-  }
+  for (const { space, heir } of due) await decideAndCommit(ledger, () => decidePage(ledger, catalog, space, heir));
   return true;
 }
 
 /** `heir` keys the intents of actions that are gone from the workspace. */
-async function rederivePage(ledger: Ledger, catalog: Catalog, space: Space, heir: Action): Promise<void> {
+async function decidePage(ledger: Ledger, catalog: Catalog, space: Space, heir: Action): Promise<Decided<void>> {
   const { sql, salt } = ledger;
   const { name, digest, derivation, rederived_through: after } = space;
   const page = await query<Row>(sql, nextPage, JSON.stringify(namesIn(space)), after);
@@ -123,13 +120,13 @@ async function rederivePage(ledger: Ledger, catalog: Catalog, space: Space, heir
   }
 
   const admitted = page.filter((row) => isOwn(row) && row.place !== null);
-  await transact(
-    sql,
+  const statements = [
     ...(moves.length > 0 ? [moveStatement(ledger, moves)] : []),
     ...(await relinking(ledger, catalog, admitted)),
     ...(await recounting(ledger, catalog, admitted)),
     statement(sql, advance, name, digest, derivation, after, last),
-  );
+  ];
+  return { writes: { statements }, answer() {} };
 }
 
 /** Null: it is right as it is. A write's fingerprint is looked up, and any other is only compared. */

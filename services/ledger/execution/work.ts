@@ -11,10 +11,11 @@ const load = `
   select ${recordColumns('$3')},
     case when s.finished_at is null then
       ${pauseCovering('i', 'coalesce($2::text::json->>i.id, s.connector)')}
-    end as paused_by
+    end as paused_by,
+    (select json_agg(name) from intentd.key_spaces where rederived_through is not null) as rederiving
   ${fromIds}`;
 
-type Row = RecordRow & { paused_by: string | null };
+type Row = RecordRow & { paused_by: string | null; rederiving: string[] | null };
 
 /** An intent whose content is larger than its reader asked for. */
 export interface Oversized {
@@ -50,7 +51,8 @@ function recordLoader({ sql }: Ledger, bytesMax: number) {
     const byId = new Map(rows.map((row) => [row.id, row]));
     for (const job of jobs) {
       const row = byId.get(job.item.id);
-      job.resolve(row?.is_whole ? { record: toRecord(row), pausedBy: row.paused_by } : row && { bytes: row.bytes });
+      if (row?.is_whole) job.resolve({ record: toRecord(row), pausedBy: row.paused_by, rederiving: row.rederiving });
+      else job.resolve(row && { bytes: row.bytes });
     }
   });
 }

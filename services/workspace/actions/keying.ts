@@ -73,7 +73,7 @@ export function keyingCompiler({ sound }: Declarations, limits: readonly Limit[]
         members.some(({ entry }) => entry.replaces[0]),
       restsOn: sortedSet([
         keySpace,
-        ...(undoneIn.get(keySpace) ?? []).map(keySpaceOf),
+        ...[...undos, ...(undoneIn.get(keySpace) ?? [])].map(keySpaceOf),
         ...limited.flatMap((limit) => [...limit]),
       ]),
     };

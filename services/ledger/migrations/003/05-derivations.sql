@@ -5,6 +5,7 @@ alter table intentd.key_spaces
   add column rederived_through text collate "C",
   -- Before this, a request may have got a former key, and so another ref. Null: when the ledger took this format.
   add column keys_changed_at timestamptz;
+create index key_spaces_rederiving on intentd.key_spaces (name) where rederived_through is not null;
 
 -- Gives intents the keys that their requests get now. Each move is `{id, was, key, fingerprint, abouts}`. Erased intents
 -- and their undo keys go from `was` to `key` as well, so a move with no id takes only those.
