@@ -28,6 +28,7 @@ const files = workspaceOf(
     thing('part', { needs }),
     thing('mail', { execute: { connector: 'bare' } }),
     localThing('local'),
+    localThing('tool', { retry_after_error: true }),
     thing('asked', { execute: { connector: 'patient', lookup: lookupOf('asked') } }),
     thing('brief', { retain: '1ms' }),
     thing('book', undoneBy('cancel')),
@@ -99,6 +100,15 @@ describe.runIf(hasPostgres)('separate database roles', () => {
 
   test('before the migration, a service says what to run', () => {
     expect(unmigrated.message).toContain('intentd migrate --grant');
+  });
+
+  test("an operator's success stops the try that has followed it", async () => {
+    const params = { id: 'tool', amount: 1 };
+    const { id, grant } = (await bot.submit('things.tool', params, { claim_id: 'first' })).body;
+    await bot.post(`/v1/receipts/${id}/report`, { grant: grant.id, outcome: 'uncertain', answered: true });
+    const next = (await bot.submit('things.tool', params, { retry_of: id })).body;
+    expect((await boss.post(`/v1/receipts/${id}/resolve`, { outcome: 'succeeded', note: 'Seen.' })).status).toBe(200);
+    expect((await bot.reach(next.id, 'canceled')).error.code).toBe('overtaken');
   });
 
   test("the main job runs, with no connector's secret at the API", async () => {

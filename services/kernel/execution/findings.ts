@@ -2,7 +2,7 @@ import type { Json } from '../../contract/json.ts';
 import type { Finding } from '../../contract/provider.ts';
 import type { Action } from '../catalog.ts';
 import { gapIsQuietAt } from '../gap/clearance.ts';
-import { cleared, doubtfulGap, mayShareRefWithGap } from '../gap/doubt.ts';
+import { cleared, doubtfulGap } from '../gap/doubt.ts';
 import { advance } from '../lifecycle.ts';
 import { pendingAfter } from '../phase.ts';
 import { unmetCode } from '../receipt.ts';
@@ -59,7 +59,7 @@ export function settleLookup(record: IntentRecord, action: Action, looked: Looke
   return stayInDoubt(record, moment, { ...patch, phase: known }, events);
 }
 
-const found = (record: IntentRecord, { result }: { result: Json }) => success(result, mayShareRefWithGap(record));
+const found = (record: IntentRecord, { result }: { result: Json }) => success(record, result, { by: 'found' });
 
 const destinationOf = ({ execution }: Action) => ({ target: execution.connector.target, account: null });
 

@@ -3,7 +3,7 @@ import type { ResolveRequest } from '../../contract/operations.ts';
 import { type Problem, problem } from '../../contract/problem.ts';
 import type { Review } from '../../contract/receipt.ts';
 import type { Catalog, Principal } from '../catalog.ts';
-import { cleared, mayShareRefWithGap } from '../gap/doubt.ts';
+import { cleared } from '../gap/doubt.ts';
 import { advance, end, expire } from '../lifecycle.ts';
 import { unsent, unsettledIn } from '../phase.ts';
 import { approvalBy, whyNotCounted, withApprovals } from '../policy/approvals.ts';
@@ -133,7 +133,7 @@ export function resolve(
   if (outcome === 'succeeded') {
     // Under `retry_after_error` a later try may have been admitted in the belief that this one had no effect.
     const overturned = state.overturned || record.followedBy !== null;
-    const patch = { ...ownWord, ...success(result, mayShareRefWithGap(record)), overturned };
+    const patch = { ...ownWord, ...success(record, result, { by: 'found' }), overturned };
     return { change: advance(record, now, patch, events) };
   }
   if (outcome === 'failed') {

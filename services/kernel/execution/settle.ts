@@ -2,8 +2,8 @@ import type { Json } from '../../contract/json.ts';
 import type { ProviderResponse, Reply } from '../../contract/provider.ts';
 import type { ReceiptError } from '../../contract/receipt.ts';
 import type { Catalog } from '../catalog.ts';
-import { lastDeadlineOfGap } from '../gap/clearance.ts';
-import { cleared, mayShareRefWithGap, wasSentBeforeRestore } from '../gap/doubt.ts';
+import { cleared } from '../gap/doubt.ts';
+import { mayBeFromGap, type Proof } from '../gap/effect.ts';
 import { advance } from '../lifecycle.ts';
 import { unreachableCode } from '../next.ts';
 import { type InDoubt, pendingAfter, type Sending, type Unsettled, unsent, unsettledIn } from '../phase.ts';
@@ -71,7 +71,7 @@ function closeSend(record: IntentRecord, send: Sending, outcome: Outcome, moment
 
   switch (outcome.outcome) {
     case 'succeeded': {
-      const done = success(outcome.result, mayBeReplay(record, outcome, moment));
+      const done = success(record, outcome.result, replied(record, outcome, moment));
       return advance(record, now, Object.assign(done, patch), events);
     }
     case 'pending':
@@ -113,14 +113,8 @@ function doubtAfter(earlier: InDoubt | null, send: Sending, { answered = false, 
   };
 }
 
-/** Whether this reply may be the provider's record of a send in a gap, for as long as it keeps that send's key. */
-function mayBeReplay(record: IntentRecord, { isReplay }: Outcome, { catalog }: Moment): boolean {
-  const { intent, state, restoredAt } = record;
-  if (restoredAt === null || !mayShareRefWithGap(record)) return false;
-  const action = catalog.actions.get(intent.action);
-  if (isReplay !== undefined || !action) return isReplay ?? true;
-  const { keyWindowMs } = action.execution.connector;
-  return keyWindowMs !== null && (state.firstSentAt ?? 0) < lastDeadlineOfGap(restoredAt, action) + keyWindowMs;
+function replied({ intent }: IntentRecord, { isReplay }: Outcome, { catalog }: Moment, lateToken?: string): Proof {
+  return { by: 'reply', isReplay, action: catalog.actions.get(intent.action), lateToken };
 }
 
 /** A transaction looks for the later tries of a gap too, so its verdict speaks for all of them. A provider key's does not. */
@@ -138,8 +132,8 @@ function finishOpenAttempt({ state }: IntentRecord, { outcome, detail, response 
   return { attempts: state.attempts.with(-1, finished), events: [attemptEvent(finished, response && { response })] };
 }
 
-export function success(result: Json | undefined, mayBeFromGap: boolean): StatePatch {
-  return { status: 'succeeded', result: result ?? null, error: null, mayBeFromGap };
+export function success(record: IntentRecord, result: Json | undefined, proof: Proof): StatePatch {
+  return { status: 'succeeded', result: result ?? null, error: null, mayBeFromGap: mayBeFromGap(record, proof) };
 }
 
 const quoting = (sentence: string, message: string | undefined): string =>
@@ -213,9 +207,8 @@ function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment
   ];
 
   if (outcome.outcome === 'succeeded' && status !== 'succeeded') {
-    const isOlder = !state.lost.includes(token) || wasSentBeforeRestore(record);
-    const isFromGap = isOlder || mayBeReplay(record, outcome, moment);
-    const patch: StatePatch = { lost, reportedBy: outcome.reportedBy ?? null, ...success(outcome.result, isFromGap) };
+    const done = success(record, outcome.result, replied(record, outcome, moment, token));
+    const patch: StatePatch = { lost, reportedBy: outcome.reportedBy ?? null, ...done };
     if (phase.is === 'sending') {
       const moot = finishOpenAttempt(record, { outcome: 'uncertain', detail: 'an earlier send settled it' }, now);
       patch.attempts = moot.attempts;

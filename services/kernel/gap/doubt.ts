@@ -17,21 +17,6 @@ export function doubtfulGap({ gap, intent, state }: IntentRecord, gapCleared = s
 /** For when it is proved, or an operator has said, what became of it in the gap. */
 export const cleared = ({ gap, state }: IntentRecord): number => gap?.restore ?? state.gapCleared;
 
-/**
- * Whether an effect that is found under its `ref`, or that a provider replays, may be from a gap. A lost intent's retry
- * gets the lost `ref`, and so does a new intent in the same place under that key, however long after.
- */
-export function mayShareRefWithGap(record: IntentRecord): boolean {
-  const { gap, restoredAt, state } = record;
-  if (restoredAt === null) return false;
-  const isSentSince = (at: number) => state.attempts.some(({ kind, startedAt }) => kind === 'send' && startedAt >= at);
-  return !gap || doubtfulGap(record) !== null || !isSentSince(gap.noticedAt);
-}
-
-/** If so, the gap may have seen its success, and whatever followed that. */
-export const wasSentBeforeRestore = ({ state, restoredAt }: IntentRecord): boolean =>
-  restoredAt !== null && state.attempts.some(({ kind, startedAt }) => kind === 'send' && startedAt < restoredAt);
-
 /** Makes it `unknown`, for a person to settle. Its doubt names no provider, so nothing is sent or looked up for it. */
 export function leftToPerson({ state }: IntentRecord, gap: Gap, why: string, patch: StatePatch = {}): StatePatch {
   const { account = null, lastReply = null } = unsettledIn(patch.phase ?? state.phase) ?? {};

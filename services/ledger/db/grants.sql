@@ -85,6 +85,9 @@ declare
 begin
   if tg_op = 'UPDATE' then
     if intentd.is_callers(new.id, old.progress) then return null; end if;
+    -- A success that an operator records moves the fences of the tries that it overtakes, and makes the unsent ones due.
+    if to_jsonb(new) - array['version', 'due_at'] = to_jsonb(old) - array['version', 'due_at'] and new.version = old.version + 1
+      and (old.status in ('held', 'queued') and new.due_at = now() or new.due_at = old.due_at) then return null; end if;
     -- A restore leaves what waits in doubt, so it can be resolved, and becomes unknown where it would have ended.
     after_restore := old.finished_at is null and not old.progress::jsonb ? 'open'
       and intentd.gap_of((select intentd.asked_at(created_at, plan_id) from intentd.intents where id = new.id), null) is not null;

@@ -55,7 +55,7 @@ function compose(wanted: readonly Extra[]): string {
       updated_at = ${fromMs('c."updatedAt"')}, finished_at = ${fromMs('c."finishedAt"')}, overturned = c.overturned,
       attempts = coalesce(c.attempts, s.attempts), request = coalesce(c.request, s.request),
       connector = coalesce(c.claims, s.connector),
-      sent_at = coalesce(s.sent_at, ${fromMs('c."sentAt"')}, case when c.claims is not null then clock_timestamp() end),
+      sent_at = coalesce(${fromMs('c."sentAt"')}, s.sent_at, case when c.claims is not null then clock_timestamp() end),
       succeeded_at = case when c.succeeds is null then s.succeeded_at
         else coalesce(${fromMs('c."succeededAt"')}, clock_timestamp()) end
     from json_to_recordset($1::text::json) as c(

@@ -94,7 +94,7 @@ export function* operator(world: World): Task {
   }
 }
 
-function decisionOn(world: World, { intent, state }) {
+function decisionOn(world: World, { intent, state, gap }) {
   const { dice, provider } = world;
   if (state.status === 'held') return dice.chance(0.8) ? approve : reject;
   if (state.status !== 'unknown') return !world.isCalm && dice.chance(0.2) ? cancel : null;
@@ -106,7 +106,7 @@ function decisionOn(world: World, { intent, state }) {
     return saying(dice.pick(['failed', 'failed', 'resend']));
   }
   // After a restore, a person looks for the thing itself, under whatever ref it was made.
-  const refs = world.restores.refsOf({ intent });
+  const refs = gap ? world.restores.refsOf({ intent }) : [intent.ref];
   const entries = provider.entries.filter(({ ref }) => refs.includes(ref));
   const mayYetArrive = !world.restores.isQuiet || refs.some((ref) => provider.travelling.get(ref));
   if (mayYetArrive || entries.some(({ doneAt }) => doneAt > world.time.now)) return null;

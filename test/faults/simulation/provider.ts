@@ -114,8 +114,8 @@ export class Provider {
   private commit({ host, path, body, ref, user, token }: Request, arrivedAt: number) {
     const kind = path.split('/')[2];
     const item = inAccount(user, JSON.parse(body).item);
-    const set = kind === 'setting' && this.entries.find((entry) => entry.host === host && entry.item === item);
-    if (set && set.ref === ref) return answer(200, { id: set.id });
+    const set = kind === 'setting' && this.entries.find((entry) => entry.host === host && entry.ref === ref);
+    if (set) return answer(200, { id: set.id });
     if (this.dice.chance(declineChances[kind] ?? 0.1)) return answer(declinedStatus);
 
     const isPayout = kind === 'payout';

@@ -3,11 +3,13 @@ import { prepareUndo, undoRequestKey } from '../../../services/kernel/supersessi
 import { admitted, submit } from './callers.ts';
 import { outage } from './ledger.ts';
 import { salt } from './links.ts';
+import { kindOf } from './provider.ts';
 import type { Task } from './time.ts';
-import { byResultKinds, undoOf, userKinds } from './workspaces.ts';
+import { byResultKinds, setterKinds, undoOf, userKinds } from './workspaces.ts';
 import type { World } from './world.ts';
 
 const regretsPerRun = 4;
+const isSetter = (receipt) => setterKinds.includes(kindOf(receipt));
 
 /** Does, undoes and does again, or overwrites. It often goes on without waiting to hear how its last step ended. */
 export function* reverser(world: World, kind: string, item: string): Task {
@@ -70,7 +72,11 @@ function* step(world: World, send: () => Task<object | undefined>): Task<object>
   const admission = yield* send();
   if (!admission) return {};
   const { record, problem } = admission;
-  if (!problem || problem.code === 'intent_superseded') {
+  // While it is not known what stands, a write that was never done is refused too. Its copy would be no second effect.
+  if (
+    !problem ||
+    (problem.code === 'intent_superseded' && !(isSetter(problem.receipt) && problem.next.do === 'escalate'))
+  ) {
     for (const withinMs of [30_000, 200_000])
       world.time.spawn(lateCopy(world, send, record?.intent.id, withinMs, restores));
   }

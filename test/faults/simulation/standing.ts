@@ -89,7 +89,8 @@ export class Standing {
       const entry = record.state.status === 'succeeded' && isReversible(record) && this.entryOf(record);
       return entries.includes(entry) ? [[entry, record]] : [];
     });
-    return entries.every((entry) => restores.took(entry) || pairs.some(([told]) => told === entry)) ? pairs : null;
+    const isTold = ({ ref }: Entry) => pairs.some(([told]) => told.ref === ref);
+    return this.entriesOf(item).every((entry) => restores.took(entry) || isTold(entry)) ? pairs : null;
   }
 
   /** After a restore, a success may have been found under a later ref. */
@@ -97,8 +98,8 @@ export class Standing {
     const entries = this.entriesOf(itemOf(intent));
     const named = entries.find(({ id }) => id === state.result?.id);
     if (named && !idempotentKinds.includes(named.kind)) return named;
-    const { ref } = named ?? intent;
-    return entries.findLast((entry) => entry.ref === ref);
+    if (!named) return entries.findLast(({ ref }) => ref === intent.ref);
+    return entries.find(({ ref }, at) => at >= entries.indexOf(named) && entries[at + 1]?.ref !== ref);
   }
 
   /** The first later effect after which this one no longer stands. */

@@ -50,6 +50,6 @@ export function take(record: IntentRecord, copy: StateRow): Change {
     dueAt: copy.parked_by ? updatedAt : timeOf(copy.due_at),
     parkedBy: null,
     sentAt: timeOf(copy.sent_at),
-    succeededAt: timeOf(copy.succeeded_at),
+    succeededAt: copy.status === 'succeeded' ? timeOf(copy.succeeded_at ?? copy.finished_at) : null,
   });
 }

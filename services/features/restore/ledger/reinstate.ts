@@ -87,6 +87,13 @@ const followChanges = `
   select i.action, c.id from changed c cross join lateral (select action from intentd.intents where id = c.id limit 1) i
   where not c.has_no_effect and exists (select from intentd.linked_actions where action = i.action)`;
 
+/** One that is taken from an end with no effect needs the key of its undo again. */
+const relink = `
+  insert into intentd.unlinked (action, intent_id)
+  select i.action, i.id from json_to_recordset($1::text::json) as r(id text)
+  cross join lateral (select id, action from intentd.intents where id = r.id limit 1) i
+  where exists (select from intentd.linked_actions where action = i.action)`;
+
 const insertEvents = `
   insert into intentd.events (n, intent_id, at, type, actor, status, data, content) overriding system value
   select n, receipt, ${fromMs('at')}, type, actor, status, data::json,
@@ -142,6 +149,7 @@ const texts: [keyof Writes, string][] = [
   ['newStates', insertStates],
   ['supersessions', supersede],
   ['changed', followChanges],
+  ['fenced', relink],
   ['events', insertEvents],
   ['bindings', insertBindings],
   ['stoppedPlans', stopPlans],
