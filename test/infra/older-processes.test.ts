@@ -21,9 +21,6 @@ const files = workspaceOf([thing('book'), thing('cancel'), sentOn('bare'), sentO
   connectors: { ...quick, busy: quick.bare },
 });
 
-/** An old process answers 500 if it reads a column that has been dropped, before it gets to write. */
-const refusals = [500, 503];
-
 const submit = (on, kind, id) => on.as('bot').submit(`things.${kind}`, { id, amount: 1 });
 const run = async (on, kind, id) => (await on.as('bot').run(`things.${kind}`, { id, amount: 1 })).body;
 
@@ -107,8 +104,8 @@ describe.runIf(hasPostgres && hasRelease)('after a migration', () => {
       for (const each of olds) each.signal('SIGCONT');
 
       async function expectRefused() {
-        await until(async () => (await old.as('boss').get('/v1/pauses')).status === 200);
-        expect(refusals).toContain((await submit(old, 'bare', 'refused')).status);
+        await until(async () => (await old.as('bot').get(`/v1/receipts/${booked.id}`)).status === 200);
+        expect((await submit(old, 'bare', 'refused')).status).toBe(503);
         expect((await old.as('boss').call('DELETE', `/v1/pauses/${pause.id}`)).status).toBe(503);
       }
       await expectRefused();
@@ -146,7 +143,7 @@ describe.runIf(hasPostgres && hasRelease)('after a migration', () => {
     });
     await until(() => accepted.size >= 50);
     await migrate(stack.databaseUrl);
-    for (const status of await Promise.all(clients)) expect(refusals).toContain(status);
+    expect(new Set(await Promise.all(clients))).toEqual(new Set([503]));
     await old.kill();
 
     const service = await stack.start();

@@ -9,7 +9,14 @@ import { writeWorkspace } from '../support/workspace.ts';
 const text = { type: 'string' };
 
 function offered(params) {
-  const summary = { tool: 'a', description: '', key: 'all', cosmetic: [], params: compileParams(params).schema };
+  const summary = {
+    tool: 'a',
+    description: '',
+    key: 'all',
+    cosmetic: [],
+    replaces: [],
+    params: compileParams(params).schema,
+  };
   return actionTool(summary, []).inputSchema;
 }
 

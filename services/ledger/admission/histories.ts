@@ -96,7 +96,8 @@ export async function readPast(ledger: Ledger, submissions: Submission[], bytesM
     ...needed.map(([text, values]) => statement(sql, text, JSON.stringify(values), bytesMax)),
   );
   const [erased = [], bound = [], busy = [], rows = []] = reads.map((read) => results[needed.indexOf(read)]);
-  if (erased.length > 0) {
+  // A moved intent could take the place of one that a copy of the feed is about to bring back. Nothing is admitted meanwhile.
+  if (erased.length > 0 && !ledger.marks.gap?.pause) {
     await moveErased(
       ledger,
       submissions,

@@ -1,6 +1,3 @@
--- The order of undos and writes is decided at each claim, and no longer at admission.
-alter table intentd.intents drop column not_before;
-
 -- As in format 002, but for `has_needs`. An undo's request quotes only its own params, so a copy may hold it.
 create or replace function intentd.read_feed(
   after bigint, span bigint, rows_max bigint, bytes_max bigint, for_copy boolean,
