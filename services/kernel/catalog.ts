@@ -129,6 +129,8 @@ export interface Action extends Keying {
   formerKeyings: readonly Keying[];
   derivation: Derivation;
   sensitive: readonly string[];
+  /** Set if it has no business key, so that equal params do not make a retry. */
+  callClass: 'ordinary' | 'outward' | null;
   /** Null: forever. */
   rememberMs: number | null;
   retainMs: number | null;

@@ -143,9 +143,20 @@ export const ActionFile = z
     sensitive: Fields.default([]).describe('Fields whose values are confidential.'),
     key_space: Name.optional().describe("Actions that share one share their keys. Default: the action's name."),
     scope: z.enum(['tenant', 'agent', 'flow', 'user']).default('tenant').describe('How far a key reaches.'),
-    remember: DurationOrForever.default('forever').describe('How long a final intent goes on deduplicating.'),
+    class: z
+      .enum(['ordinary', 'outward'])
+      .optional()
+      .describe(
+        'For a write with no business key. An identical call, after one whose answer arrived, runs if ordinary, and is asked about if outward.',
+      ),
+    remember: DurationOrForever.optional().describe(
+      'How long a final intent goes on deduplicating. Default: forever, or by its class 10m or 24h.',
+    ),
     retain: DurationOrForever.default('forever').describe("How long a final intent's content is kept."),
-    repeat: z.enum(['deny', 'review', 'allow']).default('deny').describe('A second effect under one key.'),
+    repeat: z
+      .enum(['deny', 'review', 'allow'])
+      .optional()
+      .describe('A second effect under one key. Default: deny, or with a class allow.'),
     expires_after: Duration.default('24h').describe('An intent with no effect by then expires.'),
     needs: z
       .record(z.string().regex(/^[A-Za-z_]\w*$/, 'must be a name of ASCII letters, digits and _'), Need)

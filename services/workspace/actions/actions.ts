@@ -5,6 +5,7 @@ import type { Compiler } from '../cel/compiler.ts';
 import type { Connectors } from '../infra/connectors.ts';
 import { pace } from '../pace.ts';
 import type { Policies } from '../policies/policies.ts';
+import { compileRepeats } from './call-class.ts';
 import type { Declarations } from './declaration.ts';
 import { compileExecution, guaranteeOf } from './execution.ts';
 import { checkFields } from './fields.ts';
@@ -75,10 +76,8 @@ export async function compileActions(
       prepare: params.prepare,
       normalize: params.normalize,
       sensitive: entry.sensitive,
-      rememberMs: durationMsOrNull(entry.remember),
+      ...compileRepeats(declaration, execution, supersession.linkSignature !== null),
       retainMs: durationMsOrNull(entry.retain),
-      repeat: entry.repeat,
-      retryAfterError: entry.retry_after_error,
       observes: entry.observe,
       expiresAfterMs: durationMs(entry.expires_after),
       needs,

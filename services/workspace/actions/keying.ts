@@ -1,5 +1,6 @@
 import { grouped } from '../../contract/grouped.ts';
 import type { JsonObject } from '../../contract/json.ts';
+import { withoutProviderKeys } from '../../contract/provider-keys.ts';
 import type { Action, Keying, Limit } from '../../kernel/catalog.ts';
 import { digestOf } from '../../kernel/json/digest.ts';
 import { countsBySpelling } from '../../kernel/policy/limits.ts';
@@ -43,7 +44,10 @@ function spellingsOf({ entry, shape }: Declaration, fields: Action['key'], skipp
   return entry.verbatim ? ['nfc', ...implied] : implied;
 }
 
-const keySpellingsOf = (own: Declaration): string[] => spellingsOf(own, own.entry.key, own.entry.cosmetic);
+const keySpellingsOf = (own: Declaration): string[] => [
+  ...spellingsOf(own, own.entry.key, own.entry.cosmetic),
+  ...(own.entry.class ? ['no provider keys'] : []),
+];
 
 /** Gives each action its way of deriving keys, the ways of earlier releases, and what in the ledger rests on them. */
 export function keyingCompiler({ sound }: Declarations, limits: readonly Limit[]): (own: Declaration) => Compiled {
@@ -77,7 +81,8 @@ export function keyingCompiler({ sound }: Declarations, limits: readonly Limit[]
         ...limited.flatMap((limit) => [...limit]),
       ]),
     };
-    return { spellings, derivation, spellers: members.filter((member) => keySpellingsOf(member).length > 0) };
+    const hasClass = members.some(({ entry }) => entry.class);
+    return { spellings, derivation, hasClass, spellers: members.filter((member) => keySpellingsOf(member).length > 0) };
   }
   const compiled = new Map<string, ReturnType<typeof compileSpace>>();
 
@@ -100,13 +105,19 @@ export function keyingCompiler({ sound }: Declarations, limits: readonly Limit[]
     const formerly = (respell: Respell | null) =>
       respell ? { ...declaredPart, comparable: respell, keyable: params.formerlyKeyed } : [];
     const hasChanged = spellings.length > 0 || spellingsOf(own, 'all').length > 0;
-    return {
+    const spelled = {
       ...declaredPart,
-      ...(spellings.length > 0 && { keyDefinition: { ...declaredPart.keyDefinition, spellings } }),
       comparable: params.comparable,
       keyable: (prepared: JsonObject) =>
-        others.reduce((spelled, other) => other.params.comparable(spelled), params.comparable(prepared)),
-      formerKeyings: hasChanged ? [params.formerlyKeyed, params.formerlyCompared].flatMap(formerly) : [],
+        others.reduce((each, other) => other.params.comparable(each), params.comparable(prepared)),
+    };
+    const formerKeyings = hasChanged ? [params.formerlyKeyed, params.formerlyCompared].flatMap(formerly) : [];
+    return {
+      ...spelled,
+      ...(spellings.length > 0 && { keyDefinition: { ...declaredPart.keyDefinition, spellings } }),
+      // The fingerprint keeps a provider's key, and so tells two calls with different ones apart.
+      ...(space.hasClass && { keyable: (prepared: JsonObject) => withoutProviderKeys(spelled.keyable(prepared)) }),
+      formerKeyings: space.hasClass ? [spelled, ...formerKeyings] : formerKeyings,
       derivation,
     };
   };
