@@ -71,7 +71,7 @@ test('opening one type loads no library of another', () => {
   const program = `import { register } from 'node:module';
     register('data:text/javascript,' + encodeURIComponent(${JSON.stringify(hook)}));
     const { openConnector } = await import('./dist/connectors/open.js');
-    await import('./dist/connectors/notice.js');
+    await import('./dist/features/notices/webhook.js');
     await openConnector(${JSON.stringify(specOf('module', { path }))});
     console.log(await openConnector(${JSON.stringify(specOf('sql', {}))}).catch(String));`;
   expect(`${execFileSync(process.execPath, ['--input-type=module', '-e', program])}`).toBe('postgres\n');

@@ -68,6 +68,8 @@ export class Losses {
     this.items = groupBy(taken, ({ item }) => rentals.get(item) ?? item);
   }
 
+  takenOf = (item: string): Taken[] | undefined => this.items.get(item);
+
   // Each of these is true only of what no copy held.
 
   tookReceipt = (id: string): boolean => this.unkept.get(id)?.some(({ isReceiptKept }) => !isReceiptKept) ?? false;

@@ -47,7 +47,11 @@ export function judgeReversals(told: Told, effects: Effect[], receipts, plansByI
     const history = all.filter(({ kind, ref }, at) => kind !== 'write' || all[at - 1]?.ref !== ref);
     const done = history.map(({ ref }) => ref);
     const steps = told.cycles?.get(item);
-    const show = () => JSON.stringify({ item, steps, ids: done.map((ref) => byRef.get(ref)?.id), history });
+    const show = () => {
+      const refused = told.refusals?.filter((refusal) => refusal.item === item).map(({ code }) => code);
+      const ids = done.map((ref) => byRef.get(ref)?.id);
+      return JSON.stringify({ item, steps, ids, history, refused, taken: losses.takenOf(item) });
+    };
     if (!told.wanted.has(item)) found.disagreeing.push(`Nobody asked for ${item}.`);
 
     // The retry of a step that a restore took has another id, and the same ref.

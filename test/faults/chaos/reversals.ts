@@ -18,6 +18,7 @@ const pollsMax = 300;
  */
 export async function cycle(post: Post, dice: Dice, item: string, done: string[]): Promise<void> {
   const kind = dice.pick(['book', 'seat', 'rent', 'write']);
+  const actionOf = (n: number) => `things.${(n % 2 === 1 && undoOf[kind]) || kind}`;
   const sent = [];
   let last = null;
   for (const [n, amount] of [1, 2, 1, 3].entries()) {
@@ -39,6 +40,10 @@ export async function cycle(post: Post, dice: Dice, item: string, done: string[]
       body = { ...body, ...last.next.with };
       last = await ended(post, path, body);
     }
+    // The step has succeeded between two polls, in an order that is not known.
+    const isOwn =
+      last.code === 'intent_superseded' && last.receipt.action === actionOf(n) && !done.includes(last.receipt.id);
+    if (isOwn) return void done.push(last.receipt.id);
     if (last.code) throw new Refused(last.code, `Step ${n} was refused: ${JSON.stringify(last)}`);
     if (last.status === 'succeeded' || last.status === 'unknown') done.push(last.id);
     if (last.status !== 'succeeded' || last.next.do === 'escalate') return;

@@ -105,7 +105,8 @@ export class Standing {
   /** The first later effect after which this one no longer stands. */
   private supersederOf(entry: Entry): Entry | undefined {
     const entries = this.entriesOf(entry.item);
-    const later = entries.slice(entries.indexOf(entry) + 1);
+    // An operator's wrong word can have one intent sent twice, and it does not supersede itself.
+    const later = entries.slice(entries.indexOf(entry) + 1).filter(({ ref }) => ref !== entry.ref);
     if (resultUndoKinds.includes(entry.kind)) return undefined;
     if (byResultKinds.includes(entry.kind)) return later.find(({ item }) => item === entry.id);
     return later.find(({ kind }) => kind !== entry.kind || setterKinds.includes(kind));

@@ -85,7 +85,7 @@ export function writePlan(ledger: Ledger, change: PlanChange): Promise<{ due: bo
     const awaited = awaits ? [statement(sql, markAwaited, awaits.intent.id)] : [];
     return {
       writes: { statements: [...awaited, statement(sql, write, JSON.stringify(row))] },
-      answer: ({ rows }) => (rows.at(-1) as { due: boolean }[])[0] ?? null,
+      answer: ({ rows }) => (rows.at(-1) as { due: boolean }[]).map(({ due }) => ({ due }))[0] ?? null,
     };
   });
 }
