@@ -41,7 +41,7 @@ const scopeNames = { user: 'users', agent: 'agents', flow: 'flows' };
 
 /** Reports an undo whose key cannot tell two of the action's effects apart. */
 export function checkUndoTarget(own: Declaration, target: Declaration, reads: string[], isBrokered: boolean): void {
-  const { action, key, scope, repeat, replaces } = own.entry;
+  const { action, key, scope, repeat = 'deny', replaces } = own.entry;
   const undo = target.entry.action;
   const refuse = (why: string, advice: string) =>
     own.node.at('undo').error(`${why}, so one ${undo} would count as the undo of both. ${advice}`);
