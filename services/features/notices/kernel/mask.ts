@@ -1,7 +1,8 @@
 import { isJsonObject, type Json, type JsonObject } from '../../../contract/json.ts';
+import { observedAction } from '../../../contract/observed.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
 import { valueAt } from '../../../kernel/json/paths.ts';
-import type { IntentRecord } from '../../../kernel/record.ts';
+import type { Intent, IntentRecord } from '../../../kernel/record.ts';
 import { type Hide, masked } from '../../../kernel/summary.ts';
 
 /** Past this, the search for sensitive values would be slow, so everything is masked instead. */
@@ -13,14 +14,24 @@ type Mask = (value: Json) => Json;
 
 const maskAll: Mask = (value) => (value === null ? null : masked);
 
+/** Paths into its params. An observed call has those of the action that it stands for. Null: nothing says any more. */
+export function sensitiveFields({ action, params }: Intent, { actions }: Catalog): readonly string[] | null {
+  const own = actions.get(action)?.sensitive ?? null;
+  if (!own || action !== observedAction) return own;
+  const real = actions.get(String(params?.action))?.sensitive;
+  if (!real) return null;
+  // Nothing has checked an observed call's arguments, so they may have no fields at all.
+  return [...own, ...real.map((field) => (isJsonObject(params?.params) ? `params.${field}` : 'params'))];
+}
+
 /** Hides the values of an intent's `sensitive` fields, and of its prerequisites', wherever they turn up. */
 export function maskFor({ intent, needs }: IntentRecord, catalog: Catalog): Mask {
   const action = catalog.actions.get(intent.action);
-  // Nothing says any more which of its fields are sensitive.
-  if (!action) return maskAll;
+  const own = sensitiveFields(intent, catalog);
+  if (!action || !own) return maskAll;
 
   const sources = [
-    { fields: action.sensitive, params: intent.params },
+    { fields: own, params: intent.params },
     ...action.needs.map((need) => ({
       fields: catalog.actions.get(need.action)?.sensitive ?? [],
       params: needs[need.name]?.params,
@@ -39,10 +50,11 @@ export function maskFor({ intent, needs }: IntentRecord, catalog: Catalog): Mask
  * For a summary. What is computed from a sensitive field is masked whole, since no search would know 150000 in
  * "$1,500.00".
  */
-export function hideInSummary({ intent }: IntentRecord, { actions }: Catalog, mask: Mask): Hide {
+export function hideInSummary({ intent }: IntentRecord, catalog: Catalog, mask: Mask): Hide {
+  const { actions } = catalog;
   const action = actions.get(intent.action);
   const sensitive = [
-    ...(action?.sensitive ?? []).map((field) => `params.${field}.`),
+    ...(sensitiveFields(intent, catalog) ?? []).map((field) => `params.${field}.`),
     ...(action?.needs ?? []).flatMap(({ name, action: other }) =>
       (actions.get(other)?.sensitive ?? []).map((field) => `needs.${name}.params.${field}.`),
     ),

@@ -8,7 +8,7 @@ import { cleanJson, cleanText } from '../../../kernel/json/clean.ts';
 import { toReceipt } from '../../../kernel/receipt.ts';
 import type { IntentRecord } from '../../../kernel/record.ts';
 import { summarize } from '../../../kernel/summary.ts';
-import { hideInSummary, maskFields, maskFor } from './mask.ts';
+import { hideInSummary, maskFields, maskFor, sensitiveFields } from './mask.ts';
 
 /** For each of params and result. Receivers of webhooks take small bodies, and the receipt has the whole. */
 const contentBytesMax = 16 * 1024;
@@ -56,7 +56,7 @@ export function maskedReceipt(record: IntentRecord, catalog: Catalog): Receipt {
   const mask = maskFor(record, catalog);
   // Masked first: a cut through a value would leave its start behind.
   const fit = (value: Json) => cleanJson(mask(value), contentBytesMax, []);
-  const shown = params && fit(maskFields(params, catalog.actions.get(receipt.action)?.sensitive ?? []));
+  const shown = params && fit(maskFields(params, sensitiveFields(record.intent, catalog) ?? []));
   return {
     ...receipt,
     summary: summarize(record, catalog, hideInSummary(record, catalog, mask)),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { noticePayload } from '../../../../services/features/notices/kernel/payload.ts';
-import { thing, workspaceOf } from '../../../support/things.ts';
+import { connectors, thing, workspaceOf } from '../../../support/things.ts';
 import { catalogOf } from '../../../support/workspace.ts';
 
 const card = { type: 'object', properties: { number: { type: 'string' }, cvc: { type: 'integer' } } };
@@ -10,7 +10,8 @@ const catalog = await catalogOf(
   workspaceOf([
     thing('widget', { properties, sensitive: ['card.number', 'card.cvc', 'email', 'vip'] }),
     thing('part', { needs }),
-  ]),
+    { action: 'wrap.observed', key: 'none', observe: true, params: { type: 'object' }, execute: { connector: 'local' } },
+  ], { connectors: { ...connectors(), local: { type: 'caller' } } }),
   { SANDBOX_URL: 'http://127.0.0.1:1' },
 );
 
@@ -98,4 +99,15 @@ test("an agent's words cannot mention, link or start a line", () => {
     'The agent says: …',
     'Receipt: …',
   ]);
+});
+
+test.each([
+  ['has sensitive fields', 'things.widget', params, 'w1'],
+  ['got no object', 'things.widget', [params], 'things.widget'],
+  ['has left the workspace', 'things.gone', params, 'wrap.observed'],
+])('an observed call shows no secret if its own action %s', (_case, action, sent, shown) => {
+  const error = { code: 'provider_refused', message: 'The card 4242424242 was refused.' };
+  const payload = JSON.stringify(payloadOf({ action: 'wrap.observed', params: { action, params: sent } }, { error }));
+  expect(payload).not.toMatch(/4242|example\.com|vip\W+true/);
+  expect(payload).toContain(shown);
 });
