@@ -8,6 +8,7 @@ import { causeOf } from '../contract/log.ts';
 import type { LoadError } from '../contract/operations.ts';
 import { shellQuoted } from '../contract/plain.ts';
 import { readWrapped, type WrappedTool, wrappedFile, wrappedFolder } from '../contract/wraps/tools.ts';
+import { isSameSchema } from './params/same-schema.ts';
 
 /** What the model is told of a tool, and what its key and params were derived from. */
 const definingMembers = ['description', 'inputSchema', 'annotations'];
@@ -16,7 +17,7 @@ export const definitionOf = (tool: JsonObject): JsonObject =>
   JSON.parse(JSON.stringify(Object.fromEntries(definingMembers.map((member) => [member, tool[member]]))));
 
 export const differingMembers = (a: JsonObject, b: JsonObject): string[] =>
-  definingMembers.filter((member) => !isDeepStrictEqual(a[member], b[member]));
+  definingMembers.filter((member) => !(member === 'inputSchema' ? isSameSchema : isDeepStrictEqual)(a[member], b[member]));
 
 export const acceptCommand = (dir: string, server: string): string =>
   `intentd wrap --dir ${shellQuoted(resolve(dir))} --accept ${server}`;
@@ -36,7 +37,7 @@ export function checkWrapped(dir: string): { errors: LoadError[]; warnings: Load
     const at = { file: wrappedFile(server), line: 1, column: 1 };
     try {
       for (const [name, tool] of readWrapped(dir, server)) {
-        if (!tool.offered) continue;
+        if (!tool.offered || differingMembers(tool.definition, tool.offered).length === 0) continue;
         const advice = `Its writes are held. Compare "offered" with "definition", then run: ${acceptCommand(dir, server)}`;
         warnings.push({ ...at, message: `${describeChange(name, tool, tool.offered)} ${advice}` });
       }
