@@ -133,7 +133,8 @@ export interface Action extends Keying {
   callClass: 'ordinary' | 'outward' | null;
   /** Null: forever. */
   rememberMs: number | null;
-  retainMs: number | null;
+  /** Null: its content is kept for ever. */
+  retention: Retention | null;
   repeat: 'deny' | 'review' | 'allow';
   retryAfterError: boolean;
   /** Its intents record calls that their caller makes whatever it is told. So nothing may stop one. */
@@ -220,6 +221,14 @@ export interface Execution {
   require: readonly Requirement[];
 }
 
+export interface Retention {
+  ms: number;
+  /** What was admitted before this is kept. */
+  from: number | null;
+  /** From `admission`, an intent that rests as `unknown` is erased too: nobody resolves the errors of everyday calls. */
+  countsFrom: 'admission' | 'end';
+}
+
 export interface Lookup {
   request: Expression<HttpRequest>;
   found: Expression<boolean>;
@@ -250,6 +259,8 @@ export interface ConnectorSpec {
   keyWindowMs: number | null;
   /** Set when the connector can look an effect up by itself. `absentAfterMs` is null if it never proves absence. */
   ownLookup: { absentAfterMs: number | null } | null;
+  /** What a caller connector declares for its actions. `ms` is null for `forever`. */
+  retain: { ms: number | null; from: Retention['from'] } | null;
   /** Each call goes under its user's own credential, which a broker gives. */
   brokered: boolean;
   /** A hash of which provider and account is reached, and how the key is sent. Only the executor's is whole. */

@@ -21,7 +21,7 @@ test('the shop compiles, with the defaults of the manual', async () => {
     keySpace: 'payments.charge',
     scope: 'tenant',
     rememberMs: null,
-    retainMs: null,
+    retention: null,
     repeat: 'deny',
     expiresAfterMs: 86_400_000,
     guarantee: 'provider_key',

@@ -152,7 +152,9 @@ export const ActionFile = z
     remember: DurationOrForever.optional().describe(
       'How long a final intent goes on deduplicating. Default: forever, or by its class 10m or 24h.',
     ),
-    retain: DurationOrForever.default('forever').describe("How long a final intent's content is kept."),
+    retain: DurationOrForever.optional().describe(
+      "How long a final intent's content is kept. Default: its caller connector's retain, or forever.",
+    ),
     repeat: z
       .enum(['deny', 'review', 'allow'])
       .optional()

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Duration, DurationOrZero, durationMs, HeaderName, Text } from './values.ts';
+import { Duration, DurationOrForever, DurationOrZero, durationMs, HeaderName, Text } from './values.ts';
 
 /** Timers overflow at 24 days, and a lease this long already keeps a dead executor's intent waiting for a day. */
 const timeoutMsMax = 24 * 3_600_000;
@@ -139,6 +139,13 @@ const Caller = z.strictObject({
   timeout: common.timeout.describe('How long a grant lasts, unless its caller extends it.'),
   idempotency: z.strictObject({ window }).optional().describe('Only where the function deduplicates by ref.'),
   retry: common.retry,
+  retain: DurationOrForever.optional().describe(
+    "How long a call's content is kept, even if its outcome is unknown. An action's own retain overrules the span.",
+  ),
+  retain_from: z.iso
+    .datetime({ offset: true, error: 'must be a time such as 2030-01-31T09:00:00Z' })
+    .optional()
+    .describe("This connector's retain spares the calls from before this time."),
   auth: noAuth,
 });
 

@@ -92,7 +92,8 @@ function firstSend(work: Work, action: Action | undefined, scope: Scope, { catal
   const { record } = work;
   const { intent, state } = record;
   const gap = doubtfulGap(record);
-  const hasExpired = now >= expiryOf(record);
+  // Only a recovery can put an erased intent back in the queue, and nothing is left of it to send.
+  const hasExpired = now >= expiryOf(record) || state.erased;
   if (gap && action && mustAsk(record, gap, action) && (hasExpired || state.status === 'queued')) {
     return { do: 'lookup', action, scope };
   }

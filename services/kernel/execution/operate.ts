@@ -137,13 +137,14 @@ export function resolve(
     return { change: advance(record, now, patch, events) };
   }
   if (outcome === 'failed') {
-    const error = { code: 'resolved_failed', message: note };
+    const error = { code: 'resolved_failed', message: state.erased ? 'An operator said that it did not happen.' : note };
     return { change: advance(record, now, { ...ownWord, status: 'failed', error }, events) };
   }
   if (state.overturned || record.followedBy || mayBeTriedAnew(record, operator.catalog.actions.get(intent.action))) {
     const detail = 'A later try may have followed it. Resolve it as failed, and let its agent try anew.';
     return tooLate(record, operator, detail);
   }
+  if (state.erased) return tooLate(record, operator, 'Its content has been erased, so it cannot be sent again.');
   const lifetimeMs = operator.catalog.actions.get(intent.action)?.expiresAfterMs ?? intent.expiresAt - intent.createdAt;
   const resend = { expiresAt: now + lifetimeMs, target: unsettledIn(state.phase)?.target ?? null };
   // After a restore it may be one that was never approved, and to say that it did not happen is no approval.

@@ -8,8 +8,8 @@ const erase = 'select id, needed_by from intentd.erase($1::text::json, $2::text,
 type Row = { id: string; needed_by: string };
 
 /**
- * Erases those of the intents that are final. Returns the ones that it left, each with the id of the unfinished
- * intent or plan that still reads its content. `data` goes on the trail.
+ * Erases those of the intents that are final, or are a caller's and rest as `unknown`. Returns the ones that it left,
+ * each with the id of the unfinished intent or plan that still reads its content. `data` goes on the trail.
  */
 export async function eraseIntents(
   ledger: Ledger,

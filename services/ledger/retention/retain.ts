@@ -1,4 +1,5 @@
-import type { Catalog } from '../../kernel/catalog.ts';
+import { grouped } from '../../contract/grouped.ts';
+import type { Catalog, Retention } from '../../kernel/catalog.ts';
 import { fromMs, query, statement, toMs, transact } from '../db/statement.ts';
 import { idFloor, settledFloor } from '../ids.ts';
 import type { Ledger } from '../ledger.ts';
@@ -10,13 +11,16 @@ export const retainedPerPassMax = 200;
 const neededRecheckMs = 60_000;
 
 const candidates = `
-  select found.id, found.waited, s.erased, ${toMs('s.finished_at')} as finished_at from (
+  select r.action, found.id, found.waited, s.erased, ${toMs('s.finished_at')} as finished_at
+  from json_to_recordset($1::text::json) as r(action text, mark text, floor text, ceiling text, horizon float8)
+  cross join lateral (
     (select id, false as waited from intentd.intents
-     where action = $1 and id < $2
-       and id > coalesce((select passed_through from intentd.retention_marks where action = $1), '')
+     where action = r.action and id < r.ceiling
+       and id > greatest((select passed_through from intentd.retention_marks where action = r.mark), r.floor)
      order by id limit ${retainedPerPassMax})
     union all
-    (select intent_id, true from intentd.retention_waits where action = $1 and since <= ${fromMs('$3::float8')}
+    (select intent_id, true from intentd.retention_waits
+     where action = r.action and since <= ${fromMs('r.horizon')} and intent_id > r.floor
      order by since limit ${retainedPerPassMax})
   ) found cross join lateral (select * from intentd.states where id = found.id limit 1) s
   order by found.id`;
@@ -33,41 +37,54 @@ const moveMark = `
   insert into intentd.retention_marks as m values ($1, $2)
   on conflict (action) do update set passed_through = greatest(m.passed_through, excluded.passed_through)`;
 
-type Candidate = { id: string; waited: boolean; erased: boolean; finished_at: number | null };
+type Candidate = { action: string; id: string; waited: boolean; erased: boolean; finished_at: number | null };
+
+/** The ids that are old enough. Only a `from` is part of the mark, so a `retain` that is shortened just moves the horizon. */
+function rangeOf(action: string, retention: Retention, now: number) {
+  const { ms, from } = retention;
+  const horizon = Math.max(0, now - ms);
+  // A mark of its own, so that what was spared is still ahead of the mark once `from` has gone.
+  const [mark, floor] = from === null ? [action, ''] : [`${action} from ${from}`, idFloor('rcpt', from)];
+  return { ...retention, action, mark, floor, ceiling: idFloor('rcpt', horizon), horizon, now };
+}
+
+type Range = ReturnType<typeof rangeOf>;
 
 /** One bounded pass for each action that has a `retain`. True if there may be more. */
 export async function eraseExpired(ledger: Ledger, catalog: Catalog): Promise<boolean> {
+  const now = ledger.clock.now();
+  const ranges = [...catalog.actions.values()].flatMap(({ name, retention }) =>
+    retention ? rangeOf(name, retention, now) : [],
+  );
+  if (ranges.length === 0) return false;
+  const byAction = grouped(await query<Candidate>(ledger.sql, candidates, JSON.stringify(ranges)), (row) => row.action);
   let more = false;
-  for (const { name, retainMs } of catalog.actions.values()) {
-    if (retainMs !== null && (await passOver(ledger, name, retainMs))) more = true;
+  for (const range of ranges) {
+    const found = byAction.get(range.action);
+    if (found && (await passOver(ledger, range, found))) more = true;
   }
   return more;
 }
 
-/** Nothing recorded here depends on `retain`, so one that is added or shortened just moves the horizon. */
-async function passOver(ledger: Ledger, action: string, retainMs: number): Promise<boolean> {
+async function passOver(ledger: Ledger, range: Range, found: readonly Candidate[]): Promise<boolean> {
   const { sql } = ledger;
-  const now = ledger.clock.now();
-  const horizon = Math.max(0, now - retainMs);
-  const found = await query<Candidate>(sql, candidates, action, idFloor('rcpt', horizon), horizon);
-  if (found.length === 0) return false;
-
+  const { action, mark, ms, countsFrom, horizon, now } = range;
   const ripe: string[] = [];
   const waits = new Map<string, number>();
   for (const { id, erased, finished_at } of found) {
     if (erased) continue;
-    if (finished_at !== null && finished_at <= horizon) ripe.push(id);
+    if (countsFrom === 'admission' || (finished_at !== null && finished_at <= horizon)) ripe.push(id);
     else waits.set(id, finished_at ?? now);
   }
-  const needed = ripe.length > 0 ? await eraseIntents(ledger, ripe, null, { retain_ms: retainMs }) : new Map();
-  for (const id of needed.keys()) waits.set(id, horizon + Math.min(retainMs, neededRecheckMs));
+  const needed = ripe.length > 0 ? await eraseIntents(ledger, ripe, null, { retain_ms: ms }) : new Map();
+  for (const id of needed.keys()) waits.set(id, horizon + Math.min(ms, neededRecheckMs));
 
   const fresh = found.filter(({ waited }) => !waited);
   const settled = settledFloor(now);
   const passed = fresh.filter(({ id }) => id < settled);
   await transact(
     sql,
-    statement(sql, moveMark, action, passed.at(-1)?.id ?? ''),
+    statement(sql, moveMark, mark, passed.at(-1)?.id ?? ''),
     statement(sql, dropWaits, JSON.stringify(found.flatMap(({ id }) => (waits.has(id) ? [] : id)))),
     statement(sql, addWaits, action, JSON.stringify([...waits].map(([id, since]) => ({ id, since })))),
   );

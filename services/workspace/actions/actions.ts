@@ -1,4 +1,4 @@
-import { durationMs, durationMsOrNull } from '../../contract/files/values.ts';
+import { durationMs } from '../../contract/files/values.ts';
 import type { Action } from '../../kernel/catalog.ts';
 import { digestOf } from '../../kernel/json/digest.ts';
 import type { Compiler } from '../cel/compiler.ts';
@@ -11,6 +11,7 @@ import { compileExecution, guaranteeOf } from './execution.ts';
 import { checkFields } from './fields.ts';
 import { keyingCompiler } from './keying.ts';
 import { compileNeeds } from './needs.ts';
+import { retentionOf } from './retention.ts';
 import { compileSummary } from './summary.ts';
 import { supersessionCompiler } from './supersession.ts';
 
@@ -77,7 +78,7 @@ export async function compileActions(
       normalize: params.normalize,
       sensitive: entry.sensitive,
       ...compileRepeats(declaration, execution, supersession.linkSignature !== null),
-      retainMs: durationMsOrNull(entry.retain),
+      retention: retentionOf(entry, execution.connector),
       observes: entry.observe,
       expiresAfterMs: durationMs(entry.expires_after),
       needs,

@@ -1,5 +1,5 @@
 import { ConnectorEntry, ratePattern } from '../../contract/files/connector.ts';
-import { durationMs } from '../../contract/files/values.ts';
+import { durationMs, durationMsOrNull } from '../../contract/files/values.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../contract/json.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
 import { digestOf } from '../../kernel/json/digest.ts';
@@ -44,9 +44,9 @@ function headersSetBy(entry: ConnectorEntry): string[] {
   return names.flatMap((name) => name?.toLowerCase() ?? []);
 }
 
-/** Pacing, windows and signing secrets are left out: with other values, a resend still reaches the same account. */
+/** Pacing, windows, retention and signing secrets are left out: with other values, a resend still reaches the same account. */
 function targetOf(entry: ConnectorEntry, settings: JsonObject): string {
-  const { timeout, concurrency, backlog, retry, rate, lookup, secret, idempotency, auth, ...rest } =
+  const { timeout, concurrency, backlog, retry, rate, lookup, secret, idempotency, auth, retain, retain_from, ...rest } =
     entry as JsonObject;
   return digestOf({
     ...rest,
@@ -79,6 +79,13 @@ function retryOf(entry: ConnectorEntry, node: SourceNode): ConnectorSpec['retry'
     : { attempts, firstMs, maxMs: Math.max(firstMs, maxMs) };
 }
 
+function retainOf(entry: ConnectorEntry, node: SourceNode): ConnectorSpec['retain'] {
+  if (entry.type !== 'caller') return null;
+  const { retain, retain_from: from } = entry;
+  if (from && !retain) node.at('retain_from').error('"retain_from" goes with "retain".');
+  return retain ? { ms: durationMsOrNull(retain), from: from ? Date.parse(from) : null } : null;
+}
+
 function compileConnector(name: string, entry: ConnectorEntry, node: SourceNode, dir: string, env: Env | null) {
   const reader = new EnvReader(env);
   const settings = reader.tree(entry as JsonObject, node) as JsonObject;
@@ -99,6 +106,7 @@ function compileConnector(name: string, entry: ConnectorEntry, node: SourceNode,
     rate: entry.type === 'caller' ? null : rateOf(entry.rate),
     keyWindowMs: keyWindowMsOf(entry),
     ownLookup: ownLookupOf(entry),
+    retain: retainOf(entry, node),
     brokered: entry.auth?.type === 'broker',
     target: targetOf(entry, settings),
     revision: digestOf(settings),
