@@ -5,7 +5,7 @@ import { applyEdits, modify } from 'jsonc-parser';
 import { isMap, parseDocument } from 'yaml';
 import { Fault } from '../contract/fault.ts';
 import { ActionName } from '../contract/files/values.ts';
-import type { JsonObject } from '../contract/json.ts';
+import type { Json, JsonObject } from '../contract/json.ts';
 import type { LoadError } from '../contract/operations.ts';
 import { type Lock, lockFolder } from '../ledger/db/embedded/lock.ts';
 import { readSnapshot, type Snapshot } from '../workspace/files/snapshot.ts';
@@ -47,7 +47,7 @@ export function allowing(
   return comment([advice]) + yaml({ rules: [{ id: `allow-${action}`, actions: [action], ...whom, effect: 'allow' }] });
 }
 
-type NewFile = { file: string; text: string };
+export type NewFile = { file: string; text: string };
 
 /** The file's new text, or null when it has the connector already. */
 export function withConnector(file: string, text: string, name: string, connector: JsonObject): string | null {
@@ -58,12 +58,17 @@ export function withConnector(file: string, text: string, name: string, connecto
     if (document.getIn(['connectors', name, 'type']) === connector.type) return null;
     throw new Fault(`${file} has a connector "${name}" of another type. Rename it, or choose another --name.`);
   }
+  return withValue({ file, text }, ['connectors', name], connector);
+}
+
+/** The file's text with one more value, and with its comments. */
+export function withValue({ file, text }: NewFile, path: [string, ...string[]], value: Json): string {
   if (/\.json$/i.test(file)) {
-    const formattingOptions = { insertSpaces: true, tabSize: 2 };
-    return applyEdits(text, modify(text, ['connectors', name], connector, { formattingOptions }));
+    return applyEdits(text, modify(text, path, value, { formattingOptions: { insertSpaces: true, tabSize: 2 } }));
   }
-  if (!isMap(document.get('connectors'))) document.set('connectors', document.createNode({}));
-  document.setIn(['connectors', name], document.createNode(connector));
+  const document = parseDocument(text);
+  if (!isMap(document.get(path[0]))) document.set(path[0], document.createNode({}));
+  document.setIn(path, document.createNode(value));
   return document.toString({ lineWidth: 0 });
 }
 
@@ -97,6 +102,12 @@ export async function putWhole(path: string, text: string, place: typeof link, m
   }
 }
 
+/** Keeps the file's mode, and a link that leads to it. */
+export async function replaceFile(dir: string, { file, text }: NewFile): Promise<void> {
+  const path = await realpath(join(dir, file));
+  await putWhole(path, text, rename, (await stat(path)).mode);
+}
+
 function filesOf({ action, text, policy }: NewAction): NewFile[] {
   // The name becomes a path.
   if (!ActionName.safeParse(action).success) throw new Fault(`${JSON.stringify(action)} is not an action's name.`);
@@ -125,10 +136,7 @@ async function add(dir: string, { connector, actions, takeUp }: Addition): Promi
   if (!after.ok) return { written: [], errors: after.errors };
 
   // The connector comes first, and a rule after its action, so that the workspace loads after every step.
-  if (edited !== null) {
-    const path = await realpath(join(dir, infra.file));
-    await putWhole(path, edited, rename, (await stat(path)).mode);
-  }
+  if (edited !== null) await replaceFile(dir, { file: infra.file, text: edited });
   const written: string[] = [];
   let errors: LoadError[] | undefined;
   try {

@@ -17,7 +17,9 @@ export const definitionOf = (tool: JsonObject): JsonObject =>
   JSON.parse(JSON.stringify(Object.fromEntries(definingMembers.map((member) => [member, tool[member]]))));
 
 export const differingMembers = (a: JsonObject, b: JsonObject): string[] =>
-  definingMembers.filter((member) => !(member === 'inputSchema' ? isSameSchema : isDeepStrictEqual)(a[member], b[member]));
+  definingMembers.filter(
+    (member) => !(member === 'inputSchema' ? isSameSchema : isDeepStrictEqual)(a[member], b[member]),
+  );
 
 export const acceptCommand = (dir: string, server: string): string =>
   `intentd wrap --dir ${shellQuoted(resolve(dir))} --accept ${server}`;

@@ -1,8 +1,6 @@
-import { realpath, rename } from 'node:fs/promises';
-import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parseDocument } from 'yaml';
-import { compileWith, putWhole } from '../../authoring/add-actions.ts';
+import { compileWith, replaceFile } from '../../authoring/add-actions.ts';
 import { toolDefaults } from '../../authoring/import/tool-defaults.ts';
 import { Fault } from '../../contract/fault.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
@@ -10,6 +8,7 @@ import { objectAt } from '../../contract/objects.ts';
 import { isStillRead, saysReadOnly, type WrappedTool } from '../../contract/wraps/tools.ts';
 import { workspaceFault } from '../../server/live-workspace.ts';
 import { readSnapshot } from '../../workspace/files/snapshot.ts';
+import { isSameSchema } from '../../workspace/params/same-schema.ts';
 import { differingMembers, wrappedServers } from '../../workspace/wrapped.ts';
 import { descriptionOf, paramsOf } from './action-file.ts';
 import { editWrapped } from './write-down.ts';
@@ -36,8 +35,8 @@ async function updateAction(dir: string, { action = '', definition }: WrappedToo
   const notes = kindOf(definition) === kindOf(offered) ? [] : [`Its hints have changed. Check the key in ${file}.`];
   for (const [member, derive] of Object.entries({ params: paramsOf, description: descriptionOf })) {
     const [was, now] = [derive(definition), derive(offered)];
-    if (isDeepStrictEqual(was, now)) continue;
-    const isEdited = !file.endsWith('.yaml') || !isDeepStrictEqual(document.toJS()[member], was);
+    if (isSameSchema(was, now)) continue;
+    const isEdited = !file.endsWith('.yaml') || !isSameSchema(document.toJS()[member], was);
     if (isEdited) notes.push(`"${member}" in ${file} has been edited, and was left as it is.`);
     else document.set(member, document.createNode(now, { aliasDuplicateObjects: false }));
   }
@@ -45,7 +44,7 @@ async function updateAction(dir: string, { action = '', definition }: WrappedToo
   if (isDeepStrictEqual(document.toJS(), parseDocument(source.text).toJS())) return notes;
   const after = await compileWith(snapshot, [{ file, text }]);
   if (!after.ok) return [...notes, `${file} was left as it is, since with the new params: ${after.errors[0]?.message}`];
-  await putWhole(await realpath(join(dir, file)), text, rename);
+  await replaceFile(dir, { file, text });
   return notes;
 }
 

@@ -6,6 +6,7 @@ import { isJsonObject, type JsonObject } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
 import { objectAt } from '../../contract/objects.ts';
 import { observedAction } from '../../contract/observed.ts';
+import { classOfTool } from '../../contract/tool-class.ts';
 import { agentGroup } from '../../contract/wraps/host.ts';
 import { shapeOfSchema } from '../../workspace/cel/shape.ts';
 import { compileParams } from '../../workspace/params/compile.ts';
@@ -43,14 +44,30 @@ export const descriptionOf = ({ description }: JsonObject): string =>
 
 const everyWrap = { groups: [agentGroup] };
 
+/** Stands above `class`. */
+export const classAdvice = [
+  'The same call again, once the first was answered: "ordinary" runs it, and "outward" asks the model first.',
+  "This is a guess from the tool's name. Write outward if the tool sends, pays or creates.",
+];
+
 export function actionOfTool(action: string, connector: string, name: string, definition: JsonObject): NewAction {
   const notes = [`Written by intentd wrap for the tool ${name}, and yours to edit.`];
-  const { members, execute } = toolDefaults(objectAt(definition, 'annotations'));
+  const { kind, members, execute } = toolDefaults(objectAt(definition, 'annotations'));
   const params = paramsOf(definition, notes);
-  const description = descriptionOf(definition);
-  const entry = { action, description, ...members, verbatim: true, params, execute: { connector, ...execute } };
-  return { action, text: comment(notes) + yaml(entry), policy: allowing(action, everyWrap) };
+  const text = [
+    comment(notes),
+    yaml({ action, description: descriptionOf(definition), key: members.key }),
+    kind === 'write' ? comment(classAdvice) + yaml({ class: classOfTool(name, definition.inputSchema) }) : '',
+    yaml({ verbatim: true, params, execute: { connector, ...execute } }),
+  ].join('');
+  return { action, text, policy: allowing(action, everyWrap) };
 }
+
+/** Arguments and results hold secrets. */
+export const retainDefault = '7d';
+export const observingConnector = { name: 'observed', entry: { type: 'caller', retain: retainDefault } };
+/** A wrap renews its grant while the call runs. A short one lets the call of a killed wrap be known as lost soon. */
+export const serverConnector = { type: 'caller', timeout: '3s', retain: retainDefault };
 
 export function observingAction(connector: string): NewAction {
   const entry = {

@@ -16,6 +16,7 @@ import { createLog } from '../../server/log.ts';
 import { type Service, startService } from '../../server/service.ts';
 import { readSettings } from '../../server/settings.ts';
 import { devToken } from '../../server/tokens.ts';
+import { type Notes, upgradeFiles } from './upgrade.ts';
 import { writeDown } from './write-down.ts';
 
 const infra = `# Every wrap of this workspace calls as "${agentId}". The tokens are made under .intentd/tokens/.
@@ -34,6 +35,8 @@ export class WrapsWorkspace {
   /** One thing at a time, so that the service starts with the actions that were asked for before it. */
   #turn: Promise<unknown>;
   #isClosed = false;
+  /** Set once the files of an earlier release have been looked at. */
+  #upgradeNotes: Notes | undefined;
 
   constructor(private readonly dir: string) {
     this.#turn = this.#create();
@@ -41,7 +44,9 @@ export class WrapsWorkspace {
 
   writeDown(sighting: Sighting): Promise<Listing> {
     return this.#inTurn(async () => {
+      const notes = await this.#upgrade();
       const { listing, hasWrites } = await writeDown(this.dir, sighting, this.#service?.takeUp);
+      listing.notes.push(...(notes?.get(sighting.server) ?? []));
       // Now, so that the first write need not wait for it. A server that only reads needs no ledger.
       if (hasWrites && !this.#service) this.#inTurn(() => this.#start()).catch(() => {});
       return listing;
@@ -79,9 +84,15 @@ export class WrapsWorkspace {
     await ignoreDataFolder(this.dir);
   }
 
+  async #upgrade(): Promise<Notes | undefined> {
+    this.#upgradeNotes ??= await upgradeFiles(this.dir);
+    return this.#upgradeNotes;
+  }
+
   async #start(): Promise<Service> {
     if (this.#isClosed && !this.#service) throw new Fault("The wraps' service is ending.");
     const { dir } = this;
+    await this.#upgrade();
     // Not from the environment, which is a wrapped server's: its DATABASE_URL and PORT are its own.
     const settings = readSettings({ PORT: '0', INTENTD_DRAIN_SECONDS: drainSeconds }, dir);
     const tokenFor = (id: string) => devToken(dir, id);

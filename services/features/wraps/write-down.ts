@@ -16,7 +16,7 @@ import {
 } from '../../contract/wraps/tools.ts';
 import { formatLoadError } from '../../workspace/load.ts';
 import { acceptCommand, definitionOf, describeChange, differingMembers } from '../../workspace/wrapped.ts';
-import { actionOfTool, observingAction } from './action-file.ts';
+import { actionOfTool, observingAction, observingConnector, serverConnector } from './action-file.ts';
 
 const textOf = (tools: WrappedTools): string => `${JSON.stringify(Object.fromEntries(tools), null, 2)}\n`;
 
@@ -46,12 +46,11 @@ async function addEach(dir: string, addition: Addition): Promise<Map<string, str
   return new Map([...first, ...(await addEach(dir, { ...addition, actions: actions.slice(half) }))]);
 }
 
-const connectorNamed = (name: string) => ({ name, entry: { type: 'caller' } });
 const observing = new Set<string>();
 
 async function addObserving(dir: string, takeUp: Addition['takeUp']): Promise<string[]> {
   if (observing.has(dir)) return [];
-  const connector = connectorNamed('observed');
+  const connector = observingConnector;
   const faults = await addEach(dir, { connector, actions: [observingAction(connector.name)], takeUp });
   if (faults.size === 0) observing.add(dir);
   return [...faults.values()].map((cause) => `${observedAction} was not written into ${dir}. ${cause}`);
@@ -96,7 +95,8 @@ export async function writeDown(dir: string, sighting: Sighting, takeUp: Additio
 
   const faults = new Map<string, string>();
   if (actions.size > 0) {
-    const refused = await addEach(dir, { connector: connectorNamed(server), actions: [...actions.values()], takeUp });
+    const connector = { name: server, entry: serverConnector };
+    const refused = await addEach(dir, { connector, actions: [...actions.values()], takeUp });
     await editWrapped(dir, server, (written) => {
       for (const [name, { action }] of actions) {
         const tool = written.get(name);

@@ -137,7 +137,10 @@ export function resolve(
     return { change: advance(record, now, patch, events) };
   }
   if (outcome === 'failed') {
-    const error = { code: 'resolved_failed', message: state.erased ? 'An operator said that it did not happen.' : note };
+    const error = {
+      code: 'resolved_failed',
+      message: state.erased ? 'An operator said that it did not happen.' : note,
+    };
     return { change: advance(record, now, { ...ownWord, status: 'failed', error }, events) };
   }
   if (state.overturned || record.followedBy || mayBeTriedAnew(record, operator.catalog.actions.get(intent.action))) {

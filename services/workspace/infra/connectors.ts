@@ -46,8 +46,20 @@ function headersSetBy(entry: ConnectorEntry): string[] {
 
 /** Pacing, windows, retention and signing secrets are left out: with other values, a resend still reaches the same account. */
 function targetOf(entry: ConnectorEntry, settings: JsonObject): string {
-  const { timeout, concurrency, backlog, retry, rate, lookup, secret, idempotency, auth, retain, retain_from, ...rest } =
-    entry as JsonObject;
+  const {
+    timeout,
+    concurrency,
+    backlog,
+    retry,
+    rate,
+    lookup,
+    secret,
+    idempotency,
+    auth,
+    retain,
+    retain_from,
+    ...rest
+  } = entry as JsonObject;
   return digestOf({
     ...rest,
     key: isJsonObject(idempotency) ? (idempotency.header ?? true) : null,

@@ -16,7 +16,9 @@ const filesWith = (connector = {}, action = {}) =>
 
 test("a connector's retain is no part of where it points", async () => {
   const targetWith = async (more) => (await catalogOf(filesWith(more))).connectors.get('local').target;
-  expect(await targetWith({ timeout: '3s', retain: '7d', retain_from: '2030-01-01T00:00:00Z' })).toBe(await targetWith());
+  expect(await targetWith({ timeout: '3s', retain: '7d', retain_from: '2030-01-01T00:00:00Z' })).toBe(
+    await targetWith(),
+  );
 });
 
 describe.runIf(hasPostgres)("a caller connector's retain", () => {

@@ -7,11 +7,20 @@ const card = { type: 'object', properties: { number: { type: 'string' }, cvc: { 
 const properties = { card, email: { type: 'string' }, vip: { type: 'boolean' } };
 const needs = { base: { action: 'things.widget', key: { id: '${params.id}' } } };
 const catalog = await catalogOf(
-  workspaceOf([
-    thing('widget', { properties, sensitive: ['card.number', 'card.cvc', 'email', 'vip'] }),
-    thing('part', { needs }),
-    { action: 'wrap.observed', key: 'none', observe: true, params: { type: 'object' }, execute: { connector: 'local' } },
-  ], { connectors: { ...connectors(), local: { type: 'caller' } } }),
+  workspaceOf(
+    [
+      thing('widget', { properties, sensitive: ['card.number', 'card.cvc', 'email', 'vip'] }),
+      thing('part', { needs }),
+      {
+        action: 'wrap.observed',
+        key: 'none',
+        observe: true,
+        params: { type: 'object' },
+        execute: { connector: 'local' },
+      },
+    ],
+    { connectors: { ...connectors(), local: { type: 'caller' } } },
+  ),
   { SANDBOX_URL: 'http://127.0.0.1:1' },
 );
 
