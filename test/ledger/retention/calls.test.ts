@@ -84,6 +84,14 @@ describe.runIf(hasPostgres)("a caller connector's retain", () => {
     expect(await holding(earlier)).toEqual([]);
   });
 
+  test('an erased intent that is back in the queue, as after a recovery, gets no grant', async () => {
+    const { id } = await ask('back', 500);
+    await ledger.sql`select intentd.drop_content(${id}, '{}', '{}')`;
+    await post('boss', `/v1/receipts/${id}/approve?wait=0`, {});
+    expect((await ask('back', 500)).grant).toBeNull();
+    expect(await service.as('boss').reach(id, ({ final }) => final)).toMatchObject({ status: 'expired', attempts: [] });
+  });
+
   test("without it, an action's retain leaves an unknown intent to be resolved", async () => {
     const unknown = await report(await ask('open'), 'uncertain');
     await pass(9, {}, { retain: '1h' });
