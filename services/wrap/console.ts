@@ -1,8 +1,8 @@
-import { spawn } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Address, serviceFolder } from '../contract/wraps/host.ts';
+import { openInBrowser } from './browser.ts';
 import { HostClient } from './service/host-client.ts';
 
 /** Opens the console in a browser, signed in as the operator. The service stays up as long as this process does. */
@@ -12,10 +12,6 @@ export async function openConsole(dir: string): Promise<Address & { link: string
   // Other users can read a process's arguments, so the browser is given a private file that leads to the link.
   const page = join(serviceFolder(dir), 'console.html');
   await writeFile(page, `<!doctype html><meta http-equiv="refresh" content="0;url=${link}">\n`, { mode: 0o600 });
-  const browser = process.env.BROWSER || (process.platform === 'darwin' ? 'open' : 'xdg-open');
-  spawn(browser, [pathToFileURL(page).href], { stdio: 'ignore', detached: true })
-    // Without a browser, the link is there to be copied.
-    .on('error', () => {})
-    .unref();
+  openInBrowser(pathToFileURL(page).href);
   return { ...address, link };
 }

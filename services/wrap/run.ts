@@ -23,11 +23,9 @@ export interface WrapOptions {
 
 const tell = (text: string) => void process.stderr.write(`intentd: ${plain(text)}\n`);
 
-async function connector({ target }: WrapOptions, env: NodeJS.ProcessEnv): Promise<RelayOptions['connect']> {
+async function connector({ target, waitMs }: WrapOptions, env: NodeJS.ProcessEnv): Promise<RelayOptions['connect']> {
   if ('command' in target) return () => overStdio(target.command, env);
-  const { HttpConnection } = await import('./relay/http.ts');
-  return (tools) => (events) =>
-    new HttpConnection({ ...target, schemaOf: (name) => tools.get(name)?.inputSchema }, events);
+  return (await import('./relay/remote.ts')).overHttp(target, { waitMs, tell });
 }
 
 /** Stands in for a server on this process's stdio, until the client leaves. Gives the exit status. */

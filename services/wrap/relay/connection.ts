@@ -7,6 +7,8 @@ export interface Loss {
   mayHaveRun: boolean;
   /** The server has forgotten the session, and would take the request in a new one. */
   isExpired?: boolean;
+  /** The server would take the request under a sign-in that is later than `after`. */
+  signIn?: { after: string | undefined };
 }
 
 export interface ConnectionEvents {

@@ -1,12 +1,11 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
-import { request as httpsRequest } from 'node:https';
-import { text as textOf } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
 import type { Json } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
 import { isJsonObject, objectAt } from '../../contract/objects.ts';
+import { type Account, NotSignedIn } from '../oauth/account.ts';
 import type { Connection, ConnectionEvents, Loss } from './connection.ts';
+import { discard, type Exchange, type HttpClient, NotSent, type Reply } from './http-client.ts';
 import { headersFromBody } from './http-headers.ts';
 import { isRequest, type Message, paramsOf, parseJson, revisionOf } from './message.ts';
 
@@ -15,21 +14,16 @@ import { isRequest, type Message, paramsOf, parseJson, revisionOf } from './mess
 const reconnectMsDefault = 1000;
 const reconnectsMax = 3;
 const goodbyeMsMax = 1000;
-const redirectsMax = 3;
 /** Each is an answer to the request itself, given before any tool is run. */
 const refusals = new Set([400, 401, 403, 404, 405, 406, 411, 413, 415, 429]);
 
 export interface HttpServer {
   url: URL;
   headers: Record<string, string>;
+  client: HttpClient;
+  /** Undefined if the headers hold the credential. */
+  account: Account | undefined;
   schemaOf(tool: string): Json | undefined;
-}
-
-interface Exchange {
-  method: 'GET' | 'POST' | 'DELETE';
-  headers?: Record<string, string>;
-  body?: string;
-  signal: AbortSignal;
 }
 
 /** Where an event stream has got to. */
@@ -38,9 +32,7 @@ interface Position {
   retryMs?: number;
 }
 
-class NotConnected extends Error {}
-
-/** Streamable HTTP, of every revision. A request is never sent twice, except after a redirect. */
+/** Streamable HTTP, of every revision. A request is never sent twice, except after a redirect or a 401. */
 export class HttpConnection implements Connection {
   readonly #ended = new AbortController();
   /** The requests that have no response yet, by id. */
@@ -79,8 +71,11 @@ export class HttpConnection implements Connection {
   async close(): Promise<void> {
     const signal = AbortSignal.timeout(goodbyeMsMax);
     while (this.#open.size > 0 && !signal.aborted) await sleep(20);
-    if (this.#session['mcp-session-id'])
-      await this.#exchange({ method: 'DELETE', signal: AbortSignal.timeout(goodbyeMsMax) }).catch(() => {});
+    if (this.#session['mcp-session-id']) {
+      const goodbye = this.#exchange({ method: 'DELETE', signal: AbortSignal.timeout(goodbyeMsMax) }, () => false);
+      // A signal does not end a request that is still connecting.
+      await Promise.race([goodbye.then(discard, () => {}), sleep(goodbyeMsMax)]);
+    }
     this.#end({ cause: 'The connection was closed', mayHaveRun: true });
   }
 
@@ -93,27 +88,34 @@ export class HttpConnection implements Connection {
     this.events.onEnd(loss, 1);
   }
 
-  readonly #lossOf = (error: unknown): Loss => ({
-    cause: `${this.server.url.host} did not answer (${causeOf(error)})`,
-    mayHaveRun: !(error instanceof NotConnected),
-  });
+  readonly #lossOf = (error: unknown): Loss => {
+    if (error instanceof NotSignedIn) return { cause: error.message, mayHaveRun: false, signIn: error.awaiting };
+    const cause = `${this.server.url.host} did not answer (${causeOf(error)})`;
+    return { cause, mayHaveRun: !(error instanceof NotSent) };
+  };
 
   /** Gives what to say if the message is a request, and has had no response by then. */
   async #post(message: Message, signal: AbortSignal): Promise<Loss> {
     const { id, method } = message.body;
     const headers = { 'content-type': 'application/json', ...headersFromBody(message, this.server.schemaOf) };
-    const response = await this.#exchange({ method: 'POST', headers, body: message.text, signal });
-    const { statusCode: status = 0 } = response;
-    if (status >= 300) return this.#refusal(message, status, await textOf(response));
+    const isWanted = () => !isRequest(message) || this.#open.has(id);
+    // A browser must not open for what a client does in the background.
+    const mayAsk = isRequest(message) && method !== 'ping';
+    const response = await this.#exchange({ method: 'POST', headers, body: message.text, signal }, isWanted, mayAsk);
+    const { statusCode: status } = response;
+    if (status >= 300) {
+      const text = await response.body.text();
+      return this.#refusal(message, status, this.server.account?.withoutToken(text) ?? text);
+    }
 
     const session = response.headers['mcp-session-id'];
     if (method === 'initialize' && typeof session === 'string') this.#session['mcp-session-id'] = session;
-    if (/^text\/event-stream/i.test(response.headers['content-type'] ?? '')) {
+    if (/^text\/event-stream/i.test(String(response.headers['content-type']))) {
       const position: Position = {};
       await this.#readEvents(response, position);
       if (position.lastEventId && revisionOf(message) === undefined)
         await this.#listen(position, () => this.#open.has(id), signal);
-    } else this.#deliver(await textOf(response));
+    } else this.#deliver(await response.body.text());
     return { cause: `The reply from ${this.server.url.host} ended with no response`, mayHaveRun: true };
   }
 
@@ -133,17 +135,17 @@ export class HttpConnection implements Connection {
   async #listen(position: Position, isWanted: () => boolean, signal: AbortSignal): Promise<void> {
     for (let failures = 0; isWanted() && failures < reconnectsMax && !signal.aborted; ) {
       const headers: Record<string, string> = position.lastEventId ? { 'last-event-id': position.lastEventId } : {};
-      const response = await this.#exchange({ method: 'GET', headers, signal }).catch(() => undefined);
+      const response = await this.#exchange({ method: 'GET', headers, signal }, isWanted).catch(() => undefined);
       const status = response?.statusCode ?? 500;
       if (response && status === 200) await this.#readEvents(response, position);
-      else response?.resume();
+      else if (response) discard(response);
       if (status !== 200 && status < 500) return;
       failures = status === 200 ? 0 : failures + 1;
       if (isWanted()) await sleep(position.retryMs ?? reconnectMsDefault);
     }
   }
 
-  async #readEvents(response: IncomingMessage, position: Position): Promise<void> {
+  async #readEvents(response: Reply, position: Position): Promise<void> {
     const parser = createParser({
       onRetry: (ms) => (position.retryMs = ms),
       onEvent: ({ id, event = 'message', data }) => {
@@ -152,7 +154,8 @@ export class HttpConnection implements Connection {
       },
     });
     try {
-      for await (const chunk of response.setEncoding('utf8')) parser.feed(chunk);
+      const decoder = new TextDecoder();
+      for await (const chunk of response.body) parser.feed(decoder.decode(chunk, { stream: true }));
     } catch {
       // A stream that breaks is treated like one that ends.
     }
@@ -172,26 +175,10 @@ export class HttpConnection implements Connection {
     this.events.onText(line);
   }
 
-  async #exchange(exchange: Exchange, url = this.server.url, redirects = 0): Promise<IncomingMessage> {
-    const { method, body, signal } = exchange;
+  #exchange(exchange: Exchange, isWanted: () => boolean, mayAsk = false): Promise<Reply> {
+    const { url, client, account } = this.server;
     const accept = 'application/json, text/event-stream';
-    const headers = { ...this.server.headers, accept, ...this.#session, ...exchange.headers };
-    const isTls = url.protocol === 'https:';
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      let isConnected = false;
-      (isTls ? httpsRequest : httpRequest)(url, { method, headers, signal }, resolve)
-        .on('socket', (socket) => {
-          isConnected = !socket.connecting;
-          if (!isConnected) socket.once(isTls ? 'secureConnect' : 'connect', () => (isConnected = true));
-        })
-        .on('error', (error) => reject(isConnected ? error : new NotConnected(causeOf(error))))
-        .end(body);
-    });
-    // Many servers send /mcp on to /mcp/. The headers may hold a secret, so they go to no other origin.
-    const isMoved = response.statusCode === 307 || response.statusCode === 308;
-    const target = isMoved ? new URL(response.headers.location ?? '', url) : undefined;
-    if (target?.origin !== url.origin || redirects === redirectsMax) return response;
-    response.resume();
-    return this.#exchange(exchange, target, redirects + 1);
+    const whole = { ...exchange, headers: { ...this.server.headers, accept, ...this.#session, ...exchange.headers } };
+    return account ? account.send(whole, mayAsk, isWanted) : client.send(url, whole);
   }
 }
