@@ -191,7 +191,7 @@ describe.runIf(hasPostgres)('separate database roles', () => {
     ]) {
       expect(await decide(await loseReply(outcome), 'resolve', { outcome, note: 'I looked.' })).toBe(status);
     }
-    await until(() => stack.sandbox.effects({ path: '/things/notice' }).length === 4);
+    await until(() => stack.sandbox.effects({ path: '/things/notice', body: 'intent.held' }).length === 4);
   });
 
   test('a caller is granted its intent and reports, through the API alone', async () => {
