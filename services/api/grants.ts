@@ -1,6 +1,7 @@
-import type { ExtendedReceipt, ReportRequest } from '../contract/grant.ts';
+import type { DeliveryRequest, ExtendedReceipt, ReportRequest } from '../contract/grant.ts';
 import { problem } from '../contract/problem.ts';
 import type { Grant, Receipt } from '../contract/receipt.ts';
+import { noteDelivery } from '../kernel/calls/delivery.ts';
 import { runsInCaller } from '../kernel/catalog.ts';
 import { extend } from '../kernel/execution/claim.ts';
 import type { Work } from '../kernel/execution/gate.ts';
@@ -87,7 +88,23 @@ export class Grants {
         problem('already_decided', 'This grant can no longer be extended.', { receipt, next: { do: 'stop', message } }),
       );
     });
-    return { ...toReceipt(record, catalog), grant: openGrant(record, askedAt) as Grant };
+    const stop = record.state.call?.isStopped ?? false;
+    return { ...toReceipt(record, catalog), grant: openGrant(record, askedAt) as Grant, stop };
+  }
+
+  async noteDelivery(caller: Caller, read: () => Promise<IntentRecord>, told: DeliveryRequest): Promise<Receipt> {
+    const { principal, catalog } = caller;
+    const { facts, after } = await this.write({
+      read,
+      decide: (record) => {
+        if (record.intent.agent !== principal.id || !runsInCaller(catalog.actions.get(record.intent.action)))
+          throw new Refusal(
+            problem('forbidden', 'Only its own agent can tell this, of an intent that runs in its caller.'),
+          );
+        return { change: noteDelivery(record, told, this.ledger.clock.now()), catalog };
+      },
+    });
+    return toReceipt(after ?? facts, catalog);
   }
 
   /** The first report of a grant counts, and a repeat gets the receipt as it stands. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ClientId } from './intent.ts';
 import { AnyJson, AnyJsonObject } from './json.ts';
 import { Grant, Receipt } from './receipt.ts';
 
@@ -7,7 +8,10 @@ const GrantId = z.string().min(1).max(200).describe("The grant's id.");
 export const ExtendRequest = z.strictObject({ grant: GrantId });
 export type ExtendRequest = z.infer<typeof ExtendRequest>;
 
-export const ExtendedReceipt = Receipt.extend({ grant: Grant });
+export const ExtendedReceipt = Receipt.extend({
+  grant: Grant,
+  stop: z.boolean().describe('The user has stopped a call that waited for this one, so stop it too.'),
+});
 export type ExtendedReceipt = z.infer<typeof ExtendedReceipt>;
 
 export const ReportRequest = z.strictObject({
@@ -18,8 +22,19 @@ export const ReportRequest = z.strictObject({
   result: AnyJson.optional(),
   detail: z.string().nullish().describe("For people, such as an error's message."),
   answered: z.boolean().nullish().describe('With uncertain: the tool itself answered with an error, and has stopped.'),
+  received: z.boolean().nullish().describe('With succeeded: whether the client that made the call gets this answer.'),
 });
 export type ReportRequest = z.infer<typeof ReportRequest>;
+
+export const DeliveryRequest = z.strictObject({
+  event: z
+    .enum(['received', 'missed', 'doubted', 'replayed', 'stalled', 'stopped'])
+    .describe(
+      'received, missed, doubted: the client that made the call got its answer, did not, or may not have. replayed: this client got it as a replay. stalled: it is no use to wait for it. stopped: the user stopped a call that waited for it.',
+    ),
+  client: ClientId,
+});
+export type DeliveryRequest = z.infer<typeof DeliveryRequest>;
 
 export const DeclareRequest = z.strictObject({
   key: z.union([z.array(z.string()).min(1), z.enum(['all', 'none'])], 'must be "all", "none" or a list of fields'),

@@ -7,6 +7,8 @@ export const bodyBytesMax = 1024 * 1024;
 export const nestingDepthMax = 64;
 export const waitSecondsMax = 60;
 
+export const ClientId = z.string().max(64).describe('Random, and the same for all calls of one session.');
+
 /** Models fill unused optional members with null, so null means absent throughout. */
 export const IntentRequest = z.strictObject({
   action: z.string().min(1).max(200),
@@ -25,6 +27,13 @@ export const IntentRequest = z.strictObject({
     .describe(
       'Asks for a grant to run it. Random: new for each call of the function, and the same on its retries and polls.',
     ),
+  call: z
+    .strictObject({
+      instance: z.string().max(200).describe('Differs with the folder, environment or account in which the tool runs.'),
+      client: ClientId,
+    })
+    .nullish()
+    .describe('Who calls an action that has a class.'),
   dry_run: z.boolean().nullish(),
 });
 export type IntentRequest = z.infer<typeof IntentRequest>;

@@ -15,6 +15,7 @@ export const problemKinds = {
   intent_conflict: { status: 409, title: 'Another intent holds this key', do: 'revise' },
   intent_in_progress: { status: 409, title: 'The intent is in progress', do: 'wait' },
   intent_superseded: { status: 409, title: 'It was done, and then undone or replaced', do: 'stop' },
+  possible_repeat: { status: 409, title: 'An identical call was made', do: 'revise' },
   cannot_undo: { status: 409, title: 'It cannot be undone', do: 'stop' },
   cannot_look_up: { status: 409, title: 'Its provider cannot be asked', do: 'stop' },
   prerequisite_missing: { status: 409, title: 'A prerequisite is missing', do: 'revise' },

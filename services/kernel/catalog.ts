@@ -123,6 +123,8 @@ export interface Action extends Keying {
   schema: JsonObject;
   /** Leaves its argument unchanged. Pointers start with `/params`. */
   prepare(params: Json): PreparedParams;
+  /** A value in its params may be the digest of one that its caller passes on. */
+  takesDigests: boolean;
   /** Repairs and normalizes without adding defaults or validating: for the key values that a `needs` gives. */
   normalize(params: JsonObject): JsonObject;
   /** How earlier releases keyed it, where that differs, newest first. */

@@ -34,6 +34,12 @@ function whileUnknown(record: IntentRecord, action: Action | undefined): Next {
     const message = `${facts} Check what it did. To try again, correct the values, or send the same with retry_of "${intent.id}".`;
     return { do: 'revise', message, with: { retry_of: intent.id } };
   }
+  if (action?.callClass) {
+    const facts = 'This may or may not have happened.';
+    if (followedBy) return { do: 'stop', message: `${facts} It was since tried anew: see the receipt ${followedBy}.` };
+    const message = `${facts} Check whether it did. Only if it did not, send the same with retry_of "${intent.id}".`;
+    return { do: 'revise', message, with: { retry_of: intent.id } };
+  }
   if (
     runsInCaller(action) &&
     !overtakenBy &&

@@ -83,7 +83,30 @@ export interface SendFacts {
   gapCleared: number;
   /** Of a success: its effect may date from a restore's gap, so when it happened is not known. */
   mayBeFromGap: boolean;
+  call: CallFacts | null;
 }
+
+/** What its callers have told of a call. It decides what an identical one gets. */
+export interface CallFacts {
+  /** The `Call.instance` that made it. Null unless its action has a `class`. */
+  instance: string | null;
+  /** Of a success: whether its answer reached the client that made the call. Null: that is not known. */
+  received: boolean | null;
+  /** The clients that have had its answer as a replay. */
+  replayedTo: readonly string[];
+  /** Since when it is no use to wait for it. */
+  stalledAt: number | null;
+  /** The user has stopped a call that waited for it. */
+  isStopped: boolean;
+}
+
+export const noCallFacts: CallFacts = {
+  instance: null,
+  received: null,
+  replayedTo: [],
+  stalledAt: null,
+  isStopped: false,
+};
 
 export const unsent: Unsent = { is: 'unsent', awaitsCaller: false };
 export const ended: Ended = { is: 'ended' };
@@ -98,6 +121,7 @@ export const noSends: SendFacts = {
   gapAsked: 0,
   gapCleared: 0,
   mayBeFromGap: false,
+  call: null,
 };
 
 /** What its finished sends have left open. */

@@ -52,7 +52,7 @@ export interface Intent {
   sequence: number | null;
   ref: string | null;
   follows: string | null;
-  /** The sequence number of the newest success that admission saw under the key. */
+  /** The sequence number of the newest success that admission saw under the key. With a `class`: of the newest call that ran. */
   lastSuccess: number | null;
   keySpace: string;
   tenant: string;

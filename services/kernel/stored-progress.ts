@@ -1,5 +1,6 @@
 import type { Status } from '../contract/receipt.ts';
 import {
+  type CallFacts,
   ended,
   noSends,
   type Pending,
@@ -33,6 +34,7 @@ export interface StoredProgress {
   asked?: number;
   cleared?: number;
   mayBeFromGap?: true;
+  call?: CallFacts;
 }
 
 type Progress = SendFacts & { phase: Phase };
@@ -73,6 +75,7 @@ export function toStored(state: Progress): StoredProgress {
     asked: state.gapAsked || undefined,
     cleared: state.gapCleared || undefined,
     mayBeFromGap: state.mayBeFromGap || undefined,
+    call: state.call ?? undefined,
   };
 }
 
@@ -88,6 +91,7 @@ export function fromStored(status: Status, stored: StoredProgress): Progress {
     gapAsked: stored.asked ?? 0,
     gapCleared: stored.cleared ?? 0,
     mayBeFromGap: stored.mayBeFromGap ?? false,
+    call: stored.call ?? null,
   };
 }
 

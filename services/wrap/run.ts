@@ -1,9 +1,14 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { plain } from '../contract/plain.ts';
+import { wrappedFile } from '../contract/wraps/tools.ts';
+import { appendToLog, type LogEntry, lineOf } from './call-log.ts';
+import { Instance } from './instance.ts';
 import { readLines } from './relay/lines.ts';
 import { Relay, type RelayOptions } from './relay/relay.ts';
 import { overStdio } from './relay/stdio.ts';
-import { nameOfCommand, nameOfUrl } from './server-name.ts';
+import { namesOfCommand, namesOfUrl } from './server-name.ts';
 import { LocalService } from './service/local.ts';
 import type { Service } from './service/service.ts';
 import { SharedService } from './service/shared.ts';
@@ -33,8 +38,16 @@ export async function runWrap(options: WrapOptions): Promise<number> {
   const { target, dir, observe, waitMs } = options;
   // With the token, a server could report outcomes, or show it to the model.
   const { INTENTD_URL: url, INTENTD_TOKEN: token, INTENTD_USER: user, ...env } = process.env;
-  const server =
-    options.name ?? ('command' in target ? nameOfCommand(target.command, env) : nameOfUrl(target.url, target.headers));
+  const names = 'command' in target ? namesOfCommand(target.command, env) : namesOfUrl(target.url, target.headers);
+  // A shared service's actions, and a workspace's files, go by the name that they were written for.
+  const isInUse = url !== undefined || existsSync(join(dir, wrappedFile(names.ofAccount)));
+  const server = options.name ?? (isInUse ? names.ofAccount : names.shared);
+  const instance =
+    'command' in target ? Instance.ofCommand(env) : new Instance(() => Object.entries(target.headers).sort());
+  const log = (entry: LogEntry) => {
+    tell(lineOf(entry));
+    if (!url) appendToLog(dir, server, entry);
+  };
   const service: Service = url
     ? new SharedService({ url, token, user, server, observe })
     : new LocalService({ dir, server, observe, tell });
@@ -45,7 +58,11 @@ export async function runWrap(options: WrapOptions): Promise<number> {
 
   return new Promise((resolve) => {
     const toClient = (text: string) => void process.stdout.write(`${text}\n`);
-    const relay = new Relay({ connect, service, observe, waitMs, toClient, tell, onFailure: resolve });
+    const relay = new Relay({
+      ...{ connect, service, observe, waitMs, toClient, tell, log, onFailure: resolve },
+      instance: () => instance.digest(),
+      onRoots: (roots) => instance.seeRoots(roots),
+    });
     async function leave(atOnce: boolean): Promise<void> {
       await Promise.race([relay.finish(atOnce), sleep(finishMsMax)]);
       // A script that pipes requests in closes its end before they are answered.

@@ -26,12 +26,28 @@ function wordOfCommand(command: readonly string[]): string {
 const named = (word: string, identity: unknown): string =>
   `${word}-${hash('sha256', JSON.stringify(identity)).slice(0, digestLength)}`;
 
+/** The first word of a server's actions. */
+export interface ServerNames {
+  /** A new token leaves it as it is, so that the rules still apply and a retry is still known. */
+  shared: string;
+  /** With its tokens. */
+  ofAccount: string;
+}
+
+type Settings = [name: string, value: string | undefined][];
+
+const secretName = /token|secret|key|password|credential|auth|cookie|(^|_)pat($|_)/i;
+
+function namesOf(word: string, address: unknown, settings: Settings): ServerNames {
+  const plain = settings.sort().filter(([name]) => !secretName.test(name));
+  return { shared: named(word, [address, plain]), ofAccount: named(word, [address, settings]) };
+}
+
 /**
- * The first word of a server's actions. Its digest covers what tells two instances apart, so that they share no keys:
- * the arguments, and the variables that are named after the server, such as MEMORY_FILE_PATH. The rest of the
- * environment differs from one start of a client to the next, and a retry must get the same name.
+ * The digest covers what plainly makes another server: the arguments, and the variables that are named after it, such
+ * as MEMORY_FILE_PATH. The rest of the environment only makes another instance.
  */
-export function nameOfCommand(command: readonly string[], env: NodeJS.ProcessEnv): string {
+export function namesOfCommand(command: readonly string[], env: NodeJS.ProcessEnv): ServerNames {
   const word = wordOfCommand(command);
   const located = command.map((arg, index) => {
     const value = arg.replace(/^--?[\w-]+=/, '');
@@ -40,11 +56,10 @@ export function nameOfCommand(command: readonly string[], env: NodeJS.ProcessEnv
   });
   const prefix = `${word.split('-')[0]?.toUpperCase()}_`;
   const variables = Object.entries(env).filter(([name]) => name.startsWith(prefix));
-  return named(word, [located, variables.sort()]);
+  return namesOf(word, located, variables);
 }
 
-/** The headers count, since a token chooses the account. */
-export function nameOfUrl(url: URL, headers: Record<string, string>): string {
+export function namesOfUrl(url: URL, headers: Record<string, string>): ServerNames {
   const word = url.hostname.split('.').map(wordIn).find(Boolean) ?? 'server';
-  return named(word, [url.href, Object.entries(headers).sort()]);
+  return namesOf(word, url.href, Object.entries(headers));
 }

@@ -178,6 +178,7 @@ test('real replies fit the document, with no member that it leaves out', async (
   await onGrant(403, 'report', { grant: 'other', outcome: 'failed' });
   await onGrant(200, 'report', { outcome: 'succeeded', result: 1 });
   await onGrant(409, 'extend', {});
+  await onGrant(200, 'delivery', { grant: undefined, event: 'missed', client: 'a' });
 
   await check(200, undefined, 'GET /v1/sign-in');
   await check(404, undefined, 'GET /.well-known/oauth-protected-resource/mcp');

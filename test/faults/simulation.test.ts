@@ -19,6 +19,8 @@ const paths = [
   ...['book again', 'cancel again', 'rent again', 'write again', 'plan undone', 'plan half undone'],
   ...['plan undone in place of another', 'granted', 'granted again', 'grant too late', 'unknown to running'],
   ...['lease again', 'one of several undone', "a user's is undone"],
+  ...['mail again', 'edit again', 'replayed to a waiter', 'replayed a lost answer', 'asked, with a wait'],
+  ...['asked after succeeded', 'asked after unknown', 'asked after running'],
   ...['recovered', 'cleared', 'found under a later ref', 'replay in the period', 'replay after the period'],
   ...['queued to succeeded', 'queued to running', 'queued to unknown', 'held to unknown', 'unknown to failed'].map(
     (move) => `after a restore, ${move}`,

@@ -48,7 +48,7 @@ export function calls(dir, operator) {
     const args = { to: 'ada', ending: 'wait' };
     first.send({ id: 'slow', method: 'tools/call', params: { name: 'send', arguments: args } });
     await until(() => server.effects().length === 1, { timeoutMs: 80_000 });
-    first.send({ method: 'notifications/cancelled', params: { requestId: 'slow' } });
+    first.send({ method: 'notifications/cancelled', params: { requestId: 'slow', reason: 'Request timed out' } });
     const retries = [first.call('send', args), second.call('send', { ending: 'wait', to: 'ada' })];
     await Promise.all([first, second].map((client) => client.request('ping')));
     server.release();
@@ -56,7 +56,7 @@ export function calls(dir, operator) {
     await Promise.all([first.close(), second.close()]);
     const third = await wrap(server);
     for (const result of [...results, await third.call('send', args)]) {
-      expect(textIn(result)).toMatch(/^Done\.\nintentd: This was done at .*, and was not done again/);
+      expect(textIn(result)).toMatch(/^intentd: This was done at .*, and was not done again.*\nDone\.$/);
       expect(receiptIn(result)).toMatchObject({ id: receiptIn(results[0]).id, status: 'succeeded', replayed: true });
     }
     expect(server.received().join()).not.toContain('notifications/cancelled');
@@ -85,7 +85,7 @@ export function calls(dir, operator) {
     expect(server.effects()).toHaveLength(1);
   });
 
-  test('one server with other arguments, another folder or its own variables shares no keys', async () => {
+  test('one server with other arguments, another folder or its own variables shares no keys, but a new token does', async () => {
     const [one, other] = [rawServer(), rawServer()];
     const here = { command: one.command.with(-1, '.') };
     const clients = await Promise.all([
@@ -93,10 +93,11 @@ export function calls(dir, operator) {
       wrap(here, { cwd: other.folder }),
       wrap(one, { env: { RAW_ACCOUNT: 'work' } }),
       wrap(one, { env: { TERM_SESSION_ID: '7' } }),
+      wrap(one, { env: { RAW_ACCOUNT: 'work', RAW_TOKEN: 'renewed' } }),
     ]);
-    const replayed = [];
-    for (const client of clients) replayed.push(receiptIn(await client.call('send', { to: 'ada' })).replayed);
-    expect(replayed).toEqual([false, false, false, true]);
+    const answers = [];
+    for (const client of clients) answers.push(textIn(await client.call('send', { to: 'ada' })).slice(0, 8));
+    expect(answers).toEqual(['Done.', 'Done.', 'Done.', 'Not run.', 'Not run.']);
     expect([one.effects().length, other.effects().length]).toEqual([2, 1]);
   });
 
@@ -122,7 +123,10 @@ export function calls(dir, operator) {
     const failed = await client.call('send', { ending: 'error' });
     expect([failed.isError, textIn(failed), receiptIn(failed).status]).toEqual([true, 'It broke.', 'unknown']);
     const replay = await client.call('send', { ending: 'error' });
-    expect([replay.isError, textIn(replay)]).toEqual([true, expect.stringMatching(/^It broke.\n.*retry_of/)]);
+    expect([replay.isError, textIn(replay)]).toEqual([
+      true,
+      expect.stringMatching(/^Not run\..*It broke\..*retry_of/s),
+    ]);
     expect(server.effects()).toHaveLength(1);
     await client.call('send', { ending: 'error', _intent: receiptIn(replay).next.with });
     expect(server.effects()).toHaveLength(2);
@@ -139,8 +143,9 @@ export function calls(dir, operator) {
       [400_000, 'may be cut'],
       [4_000_000, 'was not kept'],
     ]) {
-      expect((await client.call('send', { bytes })).content[1].data).toHaveLength(bytes);
-      const replay = await client.call('send', { bytes });
+      const twins = await Promise.all([1, 2].map(() => client.call('send', { bytes })));
+      const [whole, replay] = receiptIn(twins[0]).replayed ? twins.reverse() : twins;
+      expect(whole.content[1].data).toHaveLength(bytes);
       expect(replay.content.filter(({ type }) => type !== 'text')).toEqual([]);
       expect([replay.isError, textIn(replay)]).toEqual([undefined, expect.stringContaining(note)]);
     }

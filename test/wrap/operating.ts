@@ -114,7 +114,7 @@ export function operating(dir, service) {
 
     const found = JSON.parse((await runCli(['backtest', '--dir', dir, '--since', since, '--json'])).stdout);
     const changes = found.changes.first.map(({ action, would }) => `${action} ${would.effect}`);
-    expect(changes).toEqual(['seen.send duplicate', 'seen.send deny', 'seen.send review']);
+    expect(changes).toEqual(['seen.send duplicate', 'seen.send deny', 'seen.send review', 'seen.send review']);
   });
 
   test('with INTENTD_URL it writes nothing, and the service decides what is a write', async () => {
@@ -125,7 +125,7 @@ export function operating(dir, service) {
     const token = readFileSync(join(dir, '.intentd/tokens/wrap'), 'utf8');
     const env = { HOME: home, INTENTD_URL: service().url, INTENTD_TOKEN: token };
     const client = await startWrap(['--name', 'team', ...server.command], { env });
-    expect(receiptIn(await client.call('send', { to: 'ada' })).replayed).toBe(true);
+    expect(textIn(await client.call('send', { to: 'ada' }))).toMatch(/^Not run\./);
     expect((await client.call('look'))._meta).toBeUndefined();
     expect(textIn(await client.call('new'))).toContain('There is no action "team.new"');
     expect(server.effects()).toHaveLength(2);

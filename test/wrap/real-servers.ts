@@ -8,7 +8,7 @@ import * as types from '@modelcontextprotocol/sdk/types.js';
 import { expect, onTestFinished, test } from 'vitest';
 import { until } from '../support/until.ts';
 import { writeWorkspace } from '../support/workspace.ts';
-import { envOf, node, receiptIn, textIn, wrapCommand } from './support.ts';
+import { envOf, node, textIn, wrapCommand } from './support.ts';
 
 const serverPath = (name) =>
   join(import.meta.dirname, `../../node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
@@ -119,8 +119,8 @@ export function realServers(dir) {
         const again = await sessions[1].call('create_entities', {
           entities: through.results[0].structuredContent.entities,
         });
-        expect(again.structuredContent).toEqual(through.results[0].structuredContent);
-        expect(receiptIn(again).replayed).toBe(true);
+        expect([again.isError, again.structuredContent]).toEqual([true, undefined]);
+        expect(textIn(again)).toMatch(/^Not run\..*counts/s);
       }
       if (name === 'everything' && generation === 1) await expectTaskRunsOnce(sessions[1].client);
     },
@@ -136,7 +136,7 @@ export function realServers(dir) {
     }
     const results = await Promise.all([research(), research()]);
     const [fresh, replay] = results.toSorted((a, b) => a.content.length - b.content.length);
-    expect(replay.content).toEqual([...fresh.content, expect.anything()]);
+    expect(replay.content).toEqual([expect.anything(), ...fresh.content]);
     expect(textIn(replay)).toContain('was not done again');
   }
 }

@@ -27,7 +27,7 @@ test('three wraps that start at once share one ledger, outlast its service, and 
   const env = { HOME: home, DATABASE_URL: 'not a URL', PORT: 'none' };
   const wraps = await Promise.all([1, 2, 3].map(() => startWrap(['--', ...server.command], { env })));
   const results = await Promise.all(wraps.map((wrap) => wrap.call('send', { to: 'ada' })));
-  expect(results.map((result) => receiptIn(result).replayed).sort()).toEqual([false, true, true]);
+  expect(new Set(results.map((result) => receiptIn(result).id)).size).toBe(1);
   const [first] = await until(() => servicesOf(dir).length > 0 && servicesOf(dir));
   expect(servicesOf(dir)).toHaveLength(1);
   for (const path of ['.intentd', '.intentd/wraps', '.intentd/tokens/wrap', '.intentd/tokens/operator'])
@@ -46,7 +46,7 @@ test('three wraps that start at once share one ledger, outlast its service, and 
   } finally {
     process.kill(first, 'SIGKILL');
   }
-  expect(receiptIn((await wraps[0].responseTo('a')).result)).toMatchObject({ status: 'succeeded', replayed: true });
+  expect(receiptIn((await wraps[0].responseTo('a')).result)).toMatchObject({ id: receiptIn(results[0]).id });
   expect(server.effects().filter((line) => line.includes('"send"'))).toHaveLength(1);
 
   await wraps[0].close();
@@ -74,7 +74,7 @@ test.skipIf(!hasRelease)('the workspace of a released wrap opens, and its writes
   await released.close();
   await until(async () => !(await processesNaming(dir)).some((line) => line.includes('host.js')));
 
-  expect(receiptIn(await wrap.call('send', { to: 'ada' }))).toMatchObject({ id: first.id, replayed: true });
+  expect(receiptIn(await wrap.call('send', { to: 'ada' }))).toMatchObject({ id: first.id, status: 'succeeded' });
   expect(receiptIn(await wrap.call('send', { to: 'bo' }))).toMatchObject({ status: 'succeeded', replayed: false });
   expect(server.effects().filter((line) => line.includes('"send"'))).toHaveLength(2);
 });

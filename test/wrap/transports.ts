@@ -35,7 +35,7 @@ export function transports(dir) {
       expect(client.getProtocolEra()).toBe('modern');
       const [first, second] = [await call('deploy', { env: 'préprod' }), await call('deploy', { env: 'préprod' })];
       expect(textIn(first)).toBe('Deployed to préprod.');
-      expect(receiptIn(second)).toMatchObject({ id: receiptIn(first).id, status: 'succeeded', replayed: true });
+      expect(receiptIn(second)).toMatchObject({ id: receiptIn(first).id, status: 'succeeded', replayed: false });
       expect([linesOf(file), asked.length]).toEqual([['préprod'], 1]);
     },
   );
@@ -51,7 +51,7 @@ export function transports(dir) {
     expect(await status('b')).toBe('succeeded');
     // This client first asks for the newest revision, and must get an answer from which it falls back.
     const other = await connect(2, wrapCommand(['--dir', dir, server.settings.url]));
-    expect(receiptIn(await other.call('open_ticket', { title: 'b' })).replayed).toBe(true);
+    expect(textIn(await other.call('open_ticket', { title: 'b' }))).toMatch(/^Not run\. An identical call succeeded/);
     await other.client.close();
     isResumable = false;
     expect([await status('c', 'lost'), await status('c', 'lost')]).toEqual(['unknown', 'unknown']);

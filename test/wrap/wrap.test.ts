@@ -3,6 +3,7 @@ import { writeWorkspace } from '../support/workspace.ts';
 import { calls } from './calls.ts';
 import { operating } from './operating.ts';
 import { realServers } from './real-servers.ts';
+import { repeats } from './repeats.ts';
 import { holdService } from './support.ts';
 import { transports } from './transports.ts';
 
@@ -15,6 +16,7 @@ beforeAll(async () => {
 afterAll(() => service.release());
 
 describe('calls', () => calls(dir, () => service.operator));
+describe('repeats', () => repeats(dir, () => service.operator));
 describe('operating', () => operating(dir, () => service));
 describe('transports', () => transports(dir));
 describe('real servers', () => realServers(dir));

@@ -1,10 +1,11 @@
 import { parseExactJson } from '../../contract/exact-json.ts';
-import { ExtendedReceipt, ExtendRequest, ReportRequest } from '../../contract/grant.ts';
+import { DeliveryRequest, ExtendedReceipt, ExtendRequest, ReportRequest } from '../../contract/grant.ts';
 import type { Json } from '../../contract/json.ts';
 import { problem } from '../../contract/problem.ts';
 import { Receipt } from '../../contract/receipt.ts';
 import { conform, readBytes, readJson } from '../body.ts';
 import type { Api, Call } from '../context.ts';
+import { findRecord } from '../receipts.ts';
 import { json, Refusal } from '../reply.ts';
 import { idOf, type Route } from '../route.ts';
 import { gives } from '../route-shapes.ts';
@@ -16,7 +17,8 @@ async function readReport(call: Call): Promise<Json> {
   return value;
 }
 
-export function grantRoutes({ grants }: Api): Route[] {
+export function grantRoutes(api: Api): Route[] {
+  const { grants } = api;
   return [
     {
       id: 'extendGrant',
@@ -44,6 +46,20 @@ export function grantRoutes({ grants }: Api): Route[] {
       replies: gives(Receipt, 'The receipt after the report.'),
       handle: async (call, caller) =>
         json(await grants.report(caller, idOf(call), conform(ReportRequest, await readReport(call)))),
+    },
+    {
+      id: 'noteDelivery',
+      method: 'POST',
+      path: '/v1/receipts/{id}/delivery',
+      roles: ['agent'],
+      tag: 'intents',
+      summary: 'Tell who got the answer to a call, or no longer waits for it. Sending it again is safe.',
+      body: DeliveryRequest,
+      replies: gives(Receipt, 'The receipt.'),
+      async handle(call, caller) {
+        const told = conform(DeliveryRequest, (await readJson(call)).value);
+        return json(await grants.noteDelivery(caller, () => findRecord(api, caller, idOf(call)), told));
+      },
     },
   ];
 }

@@ -34,7 +34,7 @@ export function intentRoutes(api: Api): Route[] {
         },
         202: { description: 'The receipt, not yet final.', body: SubmittedReceipt, headers: submittedHeaders },
       },
-      problems: [...admissionProblems, 'idempotency_key_reused'],
+      problems: [...admissionProblems, 'idempotency_key_reused', 'possible_repeat'],
       async handle(call, caller) {
         const { value, bytes } = await readJson(call);
         const answer = await submitIntent(api, caller, value, {

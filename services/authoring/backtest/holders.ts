@@ -62,9 +62,13 @@ export class Holders {
       ?.id;
   }
 
-  consult({ key, action, agent, userDigest, fingerprint }: Submission, receipt: Receipt, now: number): Ruling {
+  consult({ key, action, agent, userDigest, fingerprint, call }: Submission, receipt: Receipt, now: number): Ruling {
     const kept = new Set([...(this.#byKey.get(key) ?? []), this.#written.get(key + fingerprint) ?? []].flat());
-    const holders = [...kept].flatMap((holder) => asSeenBy(receipt, action, holder, now));
+    // A receipt does not say whether its answer arrived. It is taken to have, so an ordinary call runs again.
+    const isOrdinary = call !== null && !call.isOutward;
+    const holders = [...kept]
+      .flatMap((holder) => asSeenBy(receipt, action, holder, now))
+      .filter(({ status }) => !isOrdinary || status === 'succeeded');
     const history = {
       intents: holders.map((holder) =>
         recordOf(isFor(holder, userDigest) ? { ...holder, userDigest } : holder, action.rememberMs),
@@ -93,7 +97,7 @@ export class Holders {
       ruling.is === 'superseded'
         ? cameAfter(receipt, newest) || receipt.follows !== null
         : cameAfter(receipt, newest) && (!wasWrite || action.replaces.includes(newest.action));
-    return hasNamed ? ask(newest.id) : ruling;
+    return hasNamed || isOrdinary ? ask(newest.id) : ruling;
   }
 
   add(receipt: Receipt, key: string, fingerprint: string | null, end: Pick<Holder, 'status' | 'finishedAt'>): void {

@@ -21,6 +21,7 @@ interface Options {
   yes?: boolean;
   console?: boolean;
   accept?: string;
+  log?: boolean;
 }
 
 function serverName(text: string): string {
@@ -79,6 +80,12 @@ async function showConsole(dir: string): Promise<void> {
   print('The service stays up until you press Ctrl-C and its last wrap has ended.');
 }
 
+async function showLog(dir: string, words: string[]): Promise<void> {
+  if (words.length > 0) throw new Fault('--log takes no server.', 2);
+  const lines = (await import('../../wrap/call-log.ts')).readLog(dir);
+  print(lines.map(plain).join('\n') || `No call has been replayed, asked about, held or refused in ${dir}.`);
+}
+
 async function accept(dir: string, server: string, tools: string[]): Promise<void> {
   const accepted = await (await import('../../features/wraps/accept.ts')).acceptChanges(dir, server, tools);
   if (accepted.length === 0) print(`No tool of ${server} has changed.`);
@@ -122,6 +129,7 @@ async function wrap(words: string[], options: Options): Promise<void> {
   if (options.signIn) return signIn(targetOf(words, options));
   const dir = resolve(options.dir ?? defaultDir());
   if (options.accept) return accept(dir, options.accept, words);
+  if (options.log) return showLog(dir, words);
   if (options.console && words.length > 0) throw new Fault('--console takes no server.', 2);
   if (options.console) return showConsole(dir);
   const { name, observe = false, wait } = options;
@@ -152,6 +160,12 @@ export function registerWrap(program: Command): void {
     .addOption(new Option('--uninstall [file]', 'take the wraps out again').conflicts([...notWithSetup, 'install']))
     .option('--yes', 'with --install or --uninstall: do not ask')
     .addOption(new Option('--console', "open the workspace's console, signed in").conflicts('accept'))
+    .addOption(
+      new Option('--log', 'say which calls were replayed, asked about, held or refused').conflicts([
+        'accept',
+        'console',
+      ]),
+    )
     .option('--accept <name>', "accept a server's changed tools: all, or those named after it")
     .passThroughOptions()
     .action(wrap);

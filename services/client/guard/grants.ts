@@ -1,4 +1,4 @@
-import type { DeclareRequest, ExtendedReceipt, ReportRequest } from '../../contract/grant.ts';
+import type { DeclareRequest, DeliveryRequest, ExtendedReceipt, ReportRequest } from '../../contract/grant.ts';
 import type { ActionSummary } from '../../contract/operations.ts';
 import type { Receipt, SubmittedReceipt } from '../../contract/receipt.ts';
 import type { AnyActions, Intent } from '../agent.ts';
@@ -17,6 +17,8 @@ export interface GrantCalls<Actions = AnyActions> {
   extend(id: string, grant: string, options?: CallOptions): Promise<Reply<Timed<ExtendedReceipt>>>;
   /** `retryForMs` stands in for the client's own. */
   report(id: string, report: ReportRequest, options?: CallOptions & { retryForMs?: number }): Promise<Reply<Receipt>>;
+  /** Tells who got the answer to a call, or no longer waits for it. */
+  delivery(id: string, told: DeliveryRequest, options?: CallOptions): Promise<Reply<Receipt>>;
 }
 
 export function grantCalls<Actions>(send: Transport): GrantCalls<Actions> {
@@ -33,5 +35,6 @@ export function grantCalls<Actions>(send: Transport): GrantCalls<Actions> {
     extend: (id, grant, options) =>
       timed({ ...options, method: 'POST', path: '/v1/receipts/{id}/extend', id, body: { grant } }),
     report: (id, body, options) => send({ ...options, method: 'POST', path: '/v1/receipts/{id}/report', id, body }),
+    delivery: (id, body, options) => send({ ...options, method: 'POST', path: '/v1/receipts/{id}/delivery', id, body }),
   };
 }

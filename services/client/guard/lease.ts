@@ -4,8 +4,11 @@ import type { GrantCalls } from './grants.ts';
 /** Keeps requests that fail at once from following each other without a pause. */
 const gapMsMin = 10;
 
+/** Why a lease's signal is aborted though the lease goes on. */
+export class Stopped extends Error {}
+
 export interface Lease {
-  /** Aborted once the lease is lost. */
+  /** Aborted once the lease is lost, or the user has stopped a call that waits for it. */
   signal: AbortSignal;
   release(): void;
 }
@@ -36,6 +39,7 @@ export function keepLease(calls: Pick<GrantCalls, 'extend'>, id: string, grant: 
       if (released.signal.aborted) return;
       if (reply?.problem?.code === 'already_decided') return lose();
       if (!reply?.data) continue;
+      if (reply.data.stop) lost.abort(new Stopped(`The user stopped a call that waited for ${id}.`));
       until = reply.data.validUntil;
       clearTimeout(expiry);
       expiry = setTimeout(lose, left());

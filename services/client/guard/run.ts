@@ -63,8 +63,8 @@ export async function runGranted<Ending extends Outcome>(
         const lease = keepLease(calls, id, grant.id, validUntil);
         const stop = signal ? AbortSignal.any([signal, lease.signal]) : lease.signal;
         const ending = await work(params, { id, ref: grant.ref, signal: stop }).finally(lease.release);
-        const { outcome, result, detail, answered } = ending;
-        ran = { reply: await deliver(calls, id, grant.id, { outcome, result, detail, answered }), ending };
+        const { outcome, result, detail, answered, received } = ending;
+        ran = { reply: await deliver(calls, id, grant.id, { outcome, result, detail, answered, received }), ending };
         if (outcome !== 'retry') return ran;
       }
     }

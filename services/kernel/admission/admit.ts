@@ -2,11 +2,13 @@ import type { JsonObject } from '../../contract/json.ts';
 import { type FieldError, type Problem, problem } from '../../contract/problem.ts';
 import type { Next } from '../../contract/receipt.ts';
 import { isoTime } from '../../contract/time.ts';
+import { askProblem } from '../calls/ask.ts';
+import { type Ask as CallAsk, consultCalls } from '../calls/rule.ts';
 import type { Action, Needs, Scope } from '../catalog.ts';
 import { mayBeTriedAnew } from '../execution/recovery.ts';
 import { awaitsRecovery } from '../gap/doubt.ts';
 import { assertSound } from '../invariants.ts';
-import { ended, noSends, unsent } from '../phase.ts';
+import { ended, noCallFacts, noSends, unsent } from '../phase.ts';
 import { type Judgement, judge } from '../policy/judge.ts';
 import type { Ask, Usage } from '../policy/limits.ts';
 import { applyRules, mayUse } from '../policy/rules.ts';
@@ -16,7 +18,15 @@ import type { Gap, IntentRecord } from '../record.ts';
 import { stands, statusAtAdmission } from '../status.ts';
 import { afterLaterWrite, supersededProblem } from '../supersession/advice.ts';
 import { nothingToUndo, undoNeed } from '../supersession/undo.ts';
-import { consult, type History, noLongerStands, type Opening, type Ruling, triesResumeAt } from './history.ts';
+import {
+  consult,
+  type History,
+  noLongerStands,
+  type Opening,
+  type Question,
+  type Ruling,
+  triesResumeAt,
+} from './history.ts';
 import { aboutOf, refOf } from './identity.ts';
 import * as refusal from './refusals.ts';
 import { differences, ignoredFields, isSame } from './sameness.ts';
@@ -46,6 +56,8 @@ export interface AdmissionFacts {
   usage(bucket: string): Usage;
   /** Whether its agent has as many intents queued at the connector as that allows. */
   isBacklogFull?(submission: Submission): boolean;
+  /** When the agent's newest intent was admitted. Asked only for an action that has a `class`. */
+  lastWriteAt?(agent: string): number;
 }
 
 export type Admission =
@@ -88,7 +100,7 @@ function decide(submission: Submission, facts: AdmissionFacts): Admission {
     return ruling ? answer(ruling, submission, facts) : replay(bound.record, submission, history);
   }
 
-  const ruling = consult(history, {
+  const question: Question = {
     agent: agent.id,
     userDigest: submission.userDigest,
     retryOf,
@@ -99,9 +111,12 @@ function decide(submission: Submission, facts: AdmissionFacts): Admission {
     mayRedo: (record) => mayRedo(submission, record),
     mayTryAnew: (record) =>
       record.intent.agent === agent.id && mayBeTriedAnew(record, submission.catalog.actions.get(record.intent.action)),
-    rememberMs: action.rememberMs,
+    rememberMs: submission.rememberMs,
     now: facts.now,
-  });
+  };
+  const ruling = submission.call
+    ? consultCalls(history, question, submission.call, facts.lastWriteAt?.(agent.id) ?? Number.POSITIVE_INFINITY)
+    : consult(history, question);
   const isOwn = (ruling.is === 'replay' || ruling.is === 'superseded') && ruling.record.intent.agent === agent.id;
   return errors.length > 0 && !isOwn ? refuse(invalidParams(action, errors)) : answer(ruling, submission, facts);
 }
@@ -111,15 +126,18 @@ function mayRedo({ action, redoes = [] }: Submission, { intent, state }: IntentR
   return redoes.some((id) => id === intent.id || id === state.supersession?.by);
 }
 
-function answer(ruling: Ruling, submission: Submission, facts: AdmissionFacts): Admission {
+function answer(ruling: Ruling | CallAsk, submission: Submission, facts: AdmissionFacts): Admission {
   const { action } = submission;
   const history = facts.history(submission.key);
   if (ruling.is === 'invalid_reference') return refuse(refusal.invalidReference(submission, ruling.detail));
-  if (ruling.is === 'new') return open(submission, ruling, facts);
+  if (ruling.is === 'new') {
+    const params = ruling.underKeyOf?.intent.params;
+    return open(params ? { ...submission, params } : submission, ruling, facts);
+  }
 
   const { record } = ruling;
   // An erased intent has no params to ask the rules about, but those of the same request stand in for them.
-  const standIn = ruling.is === 'replay' && record.intent.params === null;
+  const standIn = (ruling.is === 'replay' || ruling.is === 'ask') && record.intent.params === null;
   const shown = standIn ? { ...record, intent: { ...record.intent, params: submission.params } } : record;
   if (!maySee(submission.principal, shown, submission.catalog, facts)) {
     const { needs, missing } = meetNeeds(submission, facts);
@@ -133,6 +151,8 @@ function answer(ruling: Ruling, submission: Submission, facts: AdmissionFacts): 
   if (ruling.is === 'replay') return replay(record, submission, history);
 
   const receipt = toReceipt(record, submission.catalog);
+  if (ruling.is === 'ask')
+    return { is: 'refused', problem: askProblem(ruling, receipt), conflict: { record, content: { asked: true } } };
   if (ruling.is === 'in_progress') return refuse(refusal.inProgress(receipt));
   if (ruling.is === 'superseded') {
     const problem = supersededProblem(record, receipt, history);
@@ -272,7 +292,7 @@ function newRecord(
       fingerprint: submission.fingerprint,
       needs: made.needIds,
       decision,
-      rememberMs: action.rememberMs,
+      rememberMs: submission.rememberMs,
       traceparent: submission.traceparent,
       plan: submission.plan ?? null,
       createdAt: now,
@@ -298,6 +318,7 @@ function newRecord(
       updatedAt: now,
       finishedAt: denial ? now : null,
       ...noSends,
+      call: submission.call && { ...noCallFacts, instance: submission.call.instance },
     },
     needs: made.needs,
     followedBy: null,

@@ -20,7 +20,7 @@ export interface History {
 
 export const emptyHistory: History = { intents: [], denials: [] };
 
-interface Question {
+export interface Question {
   agent: string;
   userDigest: string | null;
   retryOf: string | null;
@@ -52,6 +52,8 @@ export interface Opening {
   /** The standing success that it would repeat. */
   repeats: IntentRecord | null;
   afterRejection: boolean;
+  /** An earlier call whose params, and so whose provider key, are sent in place of the request's. */
+  underKeyOf?: IntentRecord | undefined;
 }
 
 type Intents = History['intents'];
@@ -184,7 +186,7 @@ function replayOrConflict(record: IntentRecord, { isSame, replaces }: Question):
   return replaces.includes(record.intent.action) ? null : { is: 'conflict', record };
 }
 
-function opening(intents: Intents, remembered: Intents, follows: string | null, question: Question): Opening {
+export function opening(intents: Intents, remembered: Intents, follows: string | null, question: Question): Opening {
   const since = intents[0]?.intent.lastSuccess ?? 0;
   const lastReviewed = remembered
     .filter((record) => (record.intent.sequence ?? 0) >= since || question.isSame(record))
@@ -207,7 +209,7 @@ const isSettledRefusal = ({ intent, state }: IntentRecord, agent: string): boole
   state.status === 'failed' || state.status === 'rejected' || (state.status === 'canceled' && intent.agent === agent);
 
 /** The longer of the two spans counts, so that shortening `remember` cannot make the past executable again. */
-function isRemembered({ intent, state }: IntentRecord, { rememberMs, now }: Question): boolean {
+export function isRemembered({ intent, state }: IntentRecord, { rememberMs, now }: Question): boolean {
   if (state.finishedAt === null || rememberMs === null || intent.rememberMs === null) return true;
   return now < state.finishedAt + Math.max(rememberMs, intent.rememberMs);
 }

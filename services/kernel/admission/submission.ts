@@ -1,7 +1,10 @@
+import { digestedIn } from '../../contract/digested.ts';
 import type { IntentRequest } from '../../contract/intent.ts';
-import type { JsonObject } from '../../contract/json.ts';
+import { type JsonObject, pointerTo } from '../../contract/json.ts';
 import { type FieldError, type Problem, problem } from '../../contract/problem.ts';
 import type { Repair } from '../../contract/receipt.ts';
+import { callOf } from '../calls/class.ts';
+import type { Call } from '../calls/rule.ts';
 import type { Action, Agent, Catalog, Principal } from '../catalog.ts';
 import { saltedDigest } from '../json/digest.ts';
 import { asAgent } from '../policy/rules.ts';
@@ -34,6 +37,9 @@ export interface Submission extends Candidate {
   expiresAt: number | null;
   retryOf: string | null;
   repeatOf: string | null;
+  /** Set if its action has a `class`. */
+  call: Call | null;
+  rememberMs: number | null;
   /** It is the failed step of a plan that has been replaced. */
   anew?: boolean;
   /** It may do a superseded success again without naming it: any, or one that is or was superseded by one of these. */
@@ -85,6 +91,12 @@ export function prepareSubmission(request: IntentRequest, circumstances: Circums
   const sender = user === null ? agent : { ...agent, user };
   const flow = request.flow || null;
   const { params, repairs, errors } = action.prepare(request.params);
+  const [digested] = request.call && !action.takesDigests ? digestedIn(params) : [];
+  if (digested) {
+    const detail =
+      'It is too large or cannot be stored, and only a verbatim action on a caller connector takes a digest.';
+    return { ok: false, problem: invalidParams(action, [{ pointer: pointerTo(['params', ...digested]), detail }]) };
+  }
   const keyed = intentKey(action, params, sender, flow, circumstances.nonce);
   if (!keyed.ok) {
     const unreported = keyed.errors.filter(({ pointer }) => !errors.some((error) => error.pointer === pointer));
@@ -129,6 +141,7 @@ export function prepareSubmission(request: IntentRequest, circumstances: Circums
     // With no key there is no history to name, and a new intent is what either asks for.
     retryOf: (action.key !== 'none' && request.retry_of) || null,
     repeatOf: (action.key !== 'none' && request.repeat_of) || null,
+    ...callOf(action, params, request.call, [agent.id, user], salt),
     dryRun: request.dry_run ?? false,
     requestKey: requestName
       ? saltedDigest(salt, [agent.tenant, agent.id, requestName, ...(user === null ? [] : [user])])

@@ -50,6 +50,7 @@ export function claim(
     error: null,
     attempts: withAttempts(state.attempts, ...checks, send),
     reportedBy: null,
+    call: state.call && { ...state.call, stalledAt: null, isStopped: false },
     // The provider may have first seen its key in a gap.
     firstSentAt: Math.min(state.firstSentAt ?? now, doubtfulGap(record)?.backupAt ?? now),
   };

@@ -83,6 +83,7 @@ export function readReport(
   return {
     ...read,
     reportedBy: agent,
+    received: report.received ?? undefined,
     message: report.detail ? cleanText(report.detail, messageLengthMax, []) : undefined,
   };
 }

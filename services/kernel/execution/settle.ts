@@ -42,6 +42,8 @@ export interface Outcome extends Reply {
   message?: string;
   /** The executor did not try at all, so it costs none of the connector's attempts. */
   unsent?: boolean;
+  /** For a report: whether the answer reaches the client that made the call. */
+  received?: boolean | undefined;
 }
 
 /** Records what became of the send with this token. Null: that is on record already. */
@@ -72,7 +74,7 @@ function closeSend(record: IntentRecord, send: Sending, outcome: Outcome, moment
   switch (outcome.outcome) {
     case 'succeeded': {
       const done = success(record, outcome.result, replied(record, outcome, moment));
-      return advance(record, now, Object.assign(done, patch), events);
+      return advance(record, now, Object.assign(done, patch, deliveryOf(record, outcome)), events);
     }
     case 'pending':
       return stayIn({ ...pendingAfter(earlier, send, null), accepted: outcome.response ?? null });
@@ -90,6 +92,9 @@ function closeSend(record: IntentRecord, send: Sending, outcome: Outcome, moment
       return advance(record, now, { ...patch, gapCleared: afterRefusal(record, outcome), ...refusal(outcome) }, events);
   }
 }
+
+const deliveryOf = ({ state: { call } }: IntentRecord, { received }: Outcome): StatePatch | null =>
+  call && { call: { ...call, received: received ?? null } };
 
 function afterReply(phase: Unsettled, { outcome, response, message }: Outcome): Unsettled {
   const isEvidence = response && outcome !== 'pending';
@@ -208,7 +213,7 @@ function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment
 
   if (outcome.outcome === 'succeeded' && status !== 'succeeded') {
     const done = success(record, outcome.result, replied(record, outcome, moment, token));
-    const patch: StatePatch = { lost, reportedBy: outcome.reportedBy ?? null, ...done };
+    const patch: StatePatch = { lost, reportedBy: outcome.reportedBy ?? null, ...done, ...deliveryOf(record, outcome) };
     if (phase.is === 'sending') {
       const moot = finishOpenAttempt(record, { outcome: 'uncertain', detail: 'an earlier send settled it' }, now);
       patch.attempts = moot.attempts;
@@ -216,7 +221,8 @@ function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment
       patch.lastDeadline = Math.max(phase.deadline, state.lastDeadline ?? 0);
       events.push(...moot.events);
     }
-    if (endedWithNoEffect(status)) {
+    // An override may have followed an `unknown`, in the belief that it had no effect.
+    if (endedWithNoEffect(status) || (status === 'unknown' && record.followedBy)) {
       patch.overturned = true;
       events.push({ type: 'overturned', data: { was: status } });
     }

@@ -16,7 +16,7 @@ export async function decideBatch(
   submissions: Submission[],
 ): Promise<Batch> {
   await backlogs.refresh(submissions);
-  const { histories, bindings } = await readPast(ledger, submissions, bytesEach(submissions.length));
+  const past = await readPast(ledger, submissions, bytesEach(submissions.length));
   const now = ledger.clock.now();
   const facts: BatchFacts = {
     ledgerId: ledger.id,
@@ -28,8 +28,7 @@ export async function decideBatch(
     generation: (keySpace) => stamps.generation(keySpace),
     keysChangedAt: (keySpace) => stamps.keysChangedAt(keySpace),
     isBacklogFull: backlogs.isFull,
-    histories,
-    bindings,
+    ...past,
     usages: new Map(),
   };
 

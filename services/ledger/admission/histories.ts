@@ -3,13 +3,15 @@ import type { BatchFacts } from '../../kernel/admission/batch.ts';
 import { emptyHistory, type History, triesWindowMs } from '../../kernel/admission/history.ts';
 import type { Submission } from '../../kernel/admission/submission.ts';
 import type { IntentRecord } from '../../kernel/record.ts';
-import { query, statement, transact } from '../db/statement.ts';
+import { query, statement, toMs, transact } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
 import { bytesEach, type RecordRow, recordColumns, toRecord, withContent, withState } from '../records.ts';
 import { heldByErased, moveErased } from './former-keys.ts';
 
 /** Of a key's fruitless tries only the latest matter: forgetting an older one allows a new try, never a new effect. */
 const fruitlessLoadedMax = 200;
+/** An instance's own call is looked for among this many identical ones. Past them, the newest alone decides. */
+const callsSearchedMax = 50;
 
 const recentDenial = `place is null and created_at > now() - interval '${triesWindowMs} milliseconds'`;
 
@@ -25,7 +27,7 @@ const newest = `
 
 const whole = `
   select ${recordColumns('$2')}
-  from json_to_recordset($1::text::json) as wanted(key text, since integer, named json, fingerprints json)
+  from json_to_recordset($1::text::json) as wanted(key text, since integer, named json, fingerprints json, instances json)
   cross join lateral (
     select id from (
       select i.id, s.status, row_number() over (order by i.place desc) as age
@@ -48,6 +50,15 @@ const whole = `
       (select id, place from intentd.intents where key = wanted.key and place = 0 and fingerprint || '' = sought)
       order by place desc limit 1
     ) same
+    union
+    select own.id from json_array_elements_text(wanted.instances) sought cross join lateral (
+      select i.id from (
+        select id, place from intentd.intents where key = wanted.key and place is not null
+        order by place desc limit ${callsSearchedMax}
+      ) i ${withState}
+      where s.progress->'call'->>'instance' = sought and s.status not in ('failed', 'denied', 'expired')
+      order by i.place desc limit 1
+    ) own
   ) chosen
   cross join lateral (select * from intentd.intents where id = chosen.id limit 1) i ${withState} ${withContent}`;
 
@@ -64,9 +75,14 @@ const boundTo = `
   left join lateral (select * from intentd.intents where id = bound.intent_id limit 1) i on true
   left join lateral (select * from intentd.states where id = i.id limit 1) s on true ${withContent}`;
 
+const lastWrites = `
+  select wanted as agent, ${toMs('i.created_at')} as at
+  from json_array_elements_text($1::text::json) wanted
+  cross join lateral (select created_at from intentd.intents where agent = wanted order by id desc limit 1) i`;
+
 type BindingRow = RecordRow & { digest: string; retry_of: string | null; repeat_of: string | null };
 
-export type Past = Pick<BatchFacts, 'histories' | 'bindings'>;
+export type Past = Pick<BatchFacts, 'histories' | 'bindings' | 'lastWriteAt'>;
 
 /**
  * The histories of the submissions' own keys and of the keys that they need, and what their request keys got.
@@ -121,16 +137,26 @@ export async function readPast(ledger: Ledger, submissions: Submission[], bytesM
     const history = histories.get(row.undo_key) ?? emptyHistory;
     histories.set(row.undo_key, { ...history, undoable: [...(history.undoable ?? []), toRecord(row)] });
   }
-  return { histories, bindings: toBindings(bound as BindingRow[]) };
+  const lastWriteAt = await readLastWrites(ledger, submissions, histories);
+  return { histories, bindings: toBindings(bound as BindingRow[]), lastWriteAt };
+}
+
+/** Only a call that has an identical one before it needs this. */
+async function readLastWrites({ sql }: Ledger, submissions: Submission[], histories: Past['histories']) {
+  const agents = new Set(submissions.flatMap(({ call, key, agent }) => (call && histories.has(key) ? agent.id : [])));
+  const rows =
+    agents.size > 0 ? await query<{ agent: string; at: number }>(sql, lastWrites, JSON.stringify([...agents])) : [];
+  return (agent: string): number => rows.find((row) => row.agent === agent)?.at ?? 0;
 }
 
 /** What requests look for in a key's history, beyond its latest intents. */
-function soughtUnder(key: string, submissions: Submission[]): { named: string[]; fingerprints: string[] } {
+function soughtUnder(key: string, submissions: Submission[]): Record<'named' | 'fingerprints' | 'instances', string[]> {
   const own = submissions.filter((submission) => submission.key === key);
   const needed = submissions.flatMap(({ needs }) => needs.flatMap((need) => (need.key === key && need.id) || []));
   return {
     named: [...own.flatMap(({ retryOf, repeatOf }) => retryOf ?? repeatOf ?? []), ...needed],
     fingerprints: own.flatMap(({ action, fingerprint }) => (action.replaces.length > 0 ? fingerprint : [])),
+    instances: [...new Set(own.flatMap(({ call }) => call?.instance ?? []))],
   };
 }
 

@@ -1,6 +1,7 @@
 import type { NewIntent } from '../../kernel/admission/admit.ts';
 import type { Batch } from '../../kernel/admission/batch.ts';
 import { noticesFor } from '../../kernel/notices/targets.ts';
+import { toStored } from '../../kernel/stored-progress.ts';
 import { undoKeyOf } from '../../kernel/supersession/undo-key.ts';
 import { fromMs, type Statement, statement } from '../db/statement.ts';
 import type { Ledger } from '../ledger.ts';
@@ -16,7 +17,7 @@ const insertIntents = `
       agent text, action text, connector text, guarantee text, flow text, reason text, params json, fingerprint text,
       needs json, decision json, "rememberMs" float8, traceparent text, "createdAt" float8, "expiresAt" float8,
       plan text, about bigint, "aboutMore" bigint[], status text, "dueAt" float8, "finishedAt" float8, error json,
-      "user" text, "userDigest" text)
+      "user" text, "userDigest" text, progress json)
   ), intents as (
     insert into intentd.intents (
       id, key, place, ref, follows, last_success, key_space, tenant, agent, action, connector, guarantee, flow, reason,
@@ -28,8 +29,9 @@ const insertIntents = `
     from admitted
     returning id
   )
-  insert into intentd.states (id, status, connector, submitter, due_at, updated_at, finished_at, error)
-  select id, status, connector, agent, ${fromMs('"dueAt"')}, ${fromMs('"createdAt"')}, ${fromMs('"finishedAt"')}, error
+  insert into intentd.states (id, status, connector, submitter, due_at, updated_at, finished_at, error, progress)
+  select id, status, connector, agent, ${fromMs('"dueAt"')}, ${fromMs('"createdAt"')}, ${fromMs('"finishedAt"')}, error,
+    coalesce(progress, '{}')
   from admitted`;
 
 const insertBindings = `
@@ -124,7 +126,9 @@ function prerequisitesRead({ intents }: Batch): string[] {
 function toRow({ record: { intent, state }, about }: NewIntent) {
   const { status, dueAt, finishedAt, error } = state;
   const [first, ...more] = about.map(aboutNumber);
-  return { status, dueAt, finishedAt, error, about: first, aboutMore: more.length > 0 ? more : undefined, ...intent };
+  const aboutMore = more.length > 0 ? more : undefined;
+  const progress = state.call ? toStored(state) : undefined;
+  return { status, dueAt, finishedAt, error, progress, about: first, aboutMore, ...intent };
 }
 
 /** An `about` digest as the text of a bigint. */

@@ -11,7 +11,8 @@ grant select, insert on intentd.request_keys to intentd_api;
 grant execute on function intentd.erase, intentd.link, intentd.move_intents to intentd_api, intentd_executor;
 
 -- The trigger `guard_states`, below, leaves attempts to the executor, but for the actions in `caller_actions`.
-grant insert (id, status, connector, submitter, due_at, updated_at, finished_at, error) on intentd.states to intentd_api;
+grant insert (id, status, connector, submitter, due_at, updated_at, finished_at, error, progress)
+  on intentd.states to intentd_api;
 grant update (version, status, due_at, parked_by, decision, progress, result, error, updated_at, finished_at, overturned)
   on intentd.states to intentd_api, intentd_executor;
 grant update (succeeded_at, attempts, request, connector, sent_at) on intentd.states to intentd_api, intentd_executor;
@@ -80,7 +81,7 @@ $$;
 -- what people decide: admit, approve, reject, cancel, expire, and resolve an `unknown`.
 create or replace function intentd.guard_states() returns trigger language plpgsql set search_path = pg_catalog as $$
 declare
-  allowed boolean := new.status in ('queued', 'held', 'denied');
+  allowed boolean := tg_op = 'INSERT' and new.status in ('queued', 'held', 'denied') and new.progress::jsonb - 'call' = '{}';
   after_restore boolean;
 begin
   if tg_op = 'UPDATE' then

@@ -4,6 +4,7 @@ import { digestOf } from '../../kernel/json/digest.ts';
 import type { Compiler } from '../cel/compiler.ts';
 import type { Connectors } from '../infra/connectors.ts';
 import { pace } from '../pace.ts';
+import { passingDigests } from '../params/digested.ts';
 import type { Policies } from '../policies/policies.ts';
 import { compileRepeats } from './call-class.ts';
 import type { Declarations } from './declaration.ts';
@@ -67,6 +68,7 @@ export async function compileActions(
     if (entry.observe && (entry.key !== 'none' || execution.connector.type !== 'caller' || needs.length > 0)) {
       node.at('observe').error('An action that observes has "key: none", a caller connector and no needs.');
     }
+    const takesDigests = entry.verbatim && execution.connector.type === 'caller';
     const { file, line } = node.at('action').position();
     const action: Action = {
       ...keying,
@@ -74,7 +76,8 @@ export async function compileActions(
       description: entry.description.trim(),
       summary,
       schema: params.schema,
-      prepare: params.prepare,
+      prepare: takesDigests ? passingDigests(params.prepare) : params.prepare,
+      takesDigests,
       normalize: params.normalize,
       sensitive: entry.sensitive,
       ...compileRepeats(declaration, execution, supersession.linkSignature !== null),

@@ -1,8 +1,16 @@
+import { digestedIn } from '../../contract/digested.ts';
 import type { Expression, Scope } from '../../kernel/catalog.ts';
 import { readsParams } from '../../kernel/policy/limits.ts';
 import type { Declarations } from '../actions/declaration.ts';
 
 export type Judged = <T>(expression: Expression<T> | null) => Expression<T> | null;
+
+/** A value that the ledger cannot hold must not get past a rule that reads it. */
+function digestedAmong(reads: readonly (readonly string[])[], { params }: Scope): string[] | undefined {
+  const overlaps = (path: string[]) =>
+    reads.some((read) => read.every((name, at) => at >= path.length || name === path[at]));
+  return digestedIn(params, ['params']).find(overlaps);
+}
 
 /** Makes the expressions of rules and limits see params in their canonical spelling, so that no other gets past them. */
 export function inCanonicalSpelling({ sound }: Declarations): Judged {
@@ -27,6 +35,8 @@ export function inCanonicalSpelling({ sound }: Declarations): Judged {
   return (expression) => {
     if (!expression || !readsParams(expression)) return expression;
     const judge = (scope: Scope) => {
+      const digested = sound.get(scope.action)?.entry.verbatim && digestedAmong(expression.reads ?? [], scope);
+      if (digested) return { ok: false as const, error: `${digested.join('.')} is known only by its digest` };
       const judged = respelled.get(scope) ?? respell(scope);
       respelled.set(scope, judged);
       return expression(judged);

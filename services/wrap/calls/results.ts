@@ -3,7 +3,7 @@ import type { Json, JsonObject } from '../../contract/json.ts';
 import { isJsonObject, objectAt } from '../../contract/objects.ts';
 import type { Problem } from '../../contract/problem.ts';
 import type { Next, Receipt } from '../../contract/receipt.ts';
-import { type Message, withMembers } from '../relay/message.ts';
+import { type Message, withMember, withMembers } from '../relay/message.ts';
 import type { Tool } from '../relay/tool-list.ts';
 
 // What the model reads.
@@ -22,11 +22,15 @@ const howTo = (verb: string, next: Next): string =>
   next.with ? ` ${verb}, call it with "_intent": ${JSON.stringify(next.with)}.` : '';
 
 /** The text of the server's own response, with the receipt in `_meta`. A JSON-RPC error has no place for one. */
-export function stamped(response: Message, receipt: Receipt | undefined): string {
+export function stamped(response: Message, receipt: Receipt | undefined, note?: string): string {
   const { result } = response.body;
   if (!receipt || !isJsonObject(result)) return response.text;
   const value = { ...objectAt(result, '_meta'), ...stampOf(receipt, false) };
-  return withMembers(response.text, [{ parent: ['result'], name: '_meta', value }]);
+  const noted =
+    note && Array.isArray(result.content)
+      ? withMember(response, ['result', 'content'], [text(`intentd: ${note}`), ...result.content])
+      : response;
+  return withMembers(noted.text, [{ parent: ['result'], name: '_meta', value }]);
 }
 
 export function failure(words: string, receipt?: Receipt): JsonObject {
@@ -58,13 +62,23 @@ function excerptOf(recorded: Json | undefined): JsonObject[] {
 function replayOf(recorded: Json | undefined, note: string, receipt: Receipt, needsFlag: boolean): JsonObject {
   if (isWhole(recorded)) {
     const _meta = { ...objectAt(recorded, '_meta'), ...stampOf(receipt, true) };
-    return { ...recorded, content: [...recorded.content, text(`intentd: ${note}`)], _meta };
+    return { ...recorded, content: [text(`intentd: ${note}`), ...recorded.content], _meta };
   }
   const excerpt = excerptOf(recorded);
   const lack =
-    excerpt.length > 0 ? 'Above is what was kept of its result, which may be cut.' : 'Its result was not kept.';
+    excerpt.length > 0 ? 'Below is what was kept of its result, which may be cut.' : 'Its result was not kept.';
   const flag: JsonObject = needsFlag ? { isError: true } : {};
-  return { content: [...excerpt, text(`intentd: ${note} ${lack}`)], ...flag, _meta: stampOf(receipt, true) };
+  return { content: [text(`intentd: ${note} ${lack}`), ...excerpt], ...flag, _meta: stampOf(receipt, true) };
+}
+
+/** It is an error with no `structuredContent`, since some clients show the model nothing else. */
+export function asked({ detail, next, receipt }: Problem): JsonObject {
+  const { result = null, error = null } = receipt ?? {};
+  const said = result ?? objectAt(error, 'response').body;
+  const [quote] = excerptOf(said).map((block) => block.text);
+  const quoted = quote ? ` It answered:\n\n${quote}\n\n` : ' ';
+  const words = `Not run. ${detail}${quoted}${next.message}${howTo('To run it', next)}`;
+  return { content: [text(words)], isError: true, ...(receipt && { _meta: stampOf({ ...receipt, next }, false) }) };
 }
 
 /** For a call that this wrap did not send. */

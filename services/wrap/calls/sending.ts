@@ -1,32 +1,49 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Outcome } from '../../client/guard/report.ts';
 import { parseExactJson } from '../../contract/exact-json.ts';
-import { isJsonObject, objectAt } from '../../contract/objects.ts';
-import type { Message } from '../relay/message.ts';
+import { isJsonObject, type Json, objectAt } from '../../contract/objects.ts';
+import { type Message, messageOf, paramsOf } from '../relay/message.ts';
 import type { Answer, Upstream } from '../relay/upstream.ts';
-import type { Call } from './call.ts';
-import { outcomeOfTask, taskIn } from './tasks.ts';
+import { type Call, whenAborted } from './call.ts';
+import { ServerTasks, taskIn } from './server-tasks.ts';
+import type { Write } from './write.ts';
 
 /** How long a person may take over a server's question. */
 const inputMsMax = 600_000;
-const urlElicitationRequired = -32042;
 
-/** A call, and the message that is to be sent for it. */
-export interface Round {
-  call: Call;
-  message: Message;
+/** `call` is still to be answered, with `answer`, unless it has had a task. */
+export type Ending = Outcome & { call: Call; answer: Answer; taskId?: string };
+
+export interface SendOptions {
+  edited?(message: Message): Message;
+  /** The user has stopped another call, which waited for this one. */
+  stopped?: AbortSignal;
+  /** The server has asked for input, which only this call's own client can give. */
+  onQuestion?(): void;
 }
 
-/** `call` is still to be answered, with `answer`. */
-export type Ending = Outcome & { call: Call; answer: Answer };
+/** A write that is under way. */
+interface Flight extends SendOptions {
+  /** `sure`: no other write was under way when the confirmation was asked for. */
+  dismissal?: 'sure' | 'possible';
+}
 
-/** The server wants something of the client, which is then to send the same call again. */
-const asksForInput = ({ body }: Message): boolean =>
-  objectAt(body, 'result').resultType === 'input_required' || objectAt(body, 'error').code === urlElicitationRequired;
+interface Suspended {
+  identity: string;
+  requestState: Json | undefined;
+  resume(next: Write | undefined): void;
+}
 
-function outcomeOf({ response, loss }: Answer): Outcome {
+const isDismissal = (answer: Json | undefined): boolean =>
+  isJsonObject(answer) && (answer.action === 'cancel' || answer.action === 'decline');
+
+function outcomeOf({ response, loss }: Answer, { dismissal }: Flight): Outcome {
   if (loss) return { outcome: loss.mayHaveRun ? 'uncertain' : 'retry', detail: `${loss.cause}.` };
   const body = parseExactJson(response.text);
   const result = isJsonObject(body) ? body.result : undefined;
+  // Such a tool says "Canceled" in a result like any other.
+  if (dismissal && result)
+    return { outcome: 'uncertain', answered: dismissal === 'sure', result, detail: 'Its confirmation was dismissed.' };
   if (isJsonObject(result) && result.isError !== true) return { outcome: 'succeeded', result };
   // A tool that answers with an error may have done part of its work, or all of it.
   const said = result ?? { error: objectAt(body, 'error') };
@@ -35,17 +52,39 @@ function outcomeOf({ response, loss }: Answer): Outcome {
 
 /** Sends writes and sees them to their end. One write may take several calls, all under its one grant. */
 export class Sender {
-  /** The writes that wait for the client to call again, by what that call will be. */
-  readonly #suspended = new Set<{ identity: string; resume(next: Round | undefined): void }>();
+  readonly tasks: ServerTasks;
+  readonly #flights = new Set<Flight>();
+  /** The writes that wait for the client to call again, with its input. */
+  readonly #suspended = new Set<Suspended>();
+  /** By the id of the server's request: the writes that were under way. Nothing says which of them it is for. */
+  readonly #confirmations = new Map<Json | undefined, Flight[]>();
   #isClosed = false;
 
-  constructor(private readonly upstream: Upstream) {}
+  constructor(private readonly upstream: Upstream) {
+    this.tasks = new ServerTasks(upstream);
+  }
 
   /** True if the call is the next round of a write that is under way, which then answers it. */
-  resume(identity: string, round: Round): boolean {
-    const suspended = [...this.#suspended].find((each) => each.identity === identity);
-    suspended?.resume(round);
+  resume(write: Write): boolean {
+    const { requestState, inputResponses } = paramsOf(write.message);
+    if (requestState === undefined && inputResponses === undefined) return false;
+    const suspended = [...this.#suspended].find(
+      (each) => each.identity === write.identity && isDeepStrictEqual(each.requestState, requestState),
+    );
+    suspended?.resume(write);
     return suspended !== undefined;
+  }
+
+  awaitsInput(identity: string): boolean {
+    return [...this.#suspended].some((each) => each.identity === identity);
+  }
+
+  /** For each request of the server's, and each response of the client's. */
+  overhear({ body }: Message): void {
+    if (body.method === 'elicitation/create') return void this.#confirmations.set(body.id, [...this.#flights]);
+    const flights = 'method' in body ? [] : (this.#confirmations.get(body.id) ?? []);
+    if (!('method' in body)) this.#confirmations.delete(body.id);
+    if (isDismissal(body.result)) for (const flight of flights) flight.dismissal = flights[1] ? 'possible' : 'sure';
   }
 
   /** No call will come any more. */
@@ -54,36 +93,68 @@ export class Sender {
     for (const { resume } of this.#suspended) resume(undefined);
   }
 
-  async send(identity: string, { call, message }: Round, reviewed: (message: Message) => Message): Promise<Ending> {
-    const answer = await this.upstream.ask(reviewed(message));
+  async send(write: Write, options: SendOptions = {}): Promise<Ending> {
+    const flight: Flight = { ...options };
+    this.#flights.add(flight);
+    return this.#round(write, flight).finally(() => this.#flights.delete(flight));
+  }
+
+  async #round({ call, message, identity }: Write, flight: Flight): Promise<Ending> {
+    const stopped = AbortSignal.any([call.stopped, flight.stopped ?? []].flat());
+    if (Object.values(objectAt(paramsOf(message), 'inputResponses')).some(isDismissal)) flight.dismissal = 'sure';
+    const answer = await this.#ask(flight.edited?.(message) ?? message, stopped);
     const { response } = answer;
     const task = response && taskIn(response);
-    if (!response || !(task || asksForInput(response))) return { ...outcomeOf(answer), call, answer };
+    const result = objectAt(response?.body, 'result');
+    if (!response || !(task || result.resultType === 'input_required'))
+      return { ...outcomeOf(answer, flight), call, answer };
 
-    call.respond(response);
-    if (task) return { ...outcomeOf(await outcomeOfTask(this.upstream, task, message)), call, answer };
     // A client that has canceled never sees the question, and its retry may be waiting for this write to end.
-    const next = call.isCanceled ? undefined : await this.#nextRound(identity);
-    if (!next) {
-      const detail = 'The tool asked for input, and got none.';
-      return { outcome: 'uncertain', answered: true, detail, call, answer };
+    const nextRound =
+      task || call.canceled.aborted ? undefined : this.#nextRound(identity, result.requestState, stopped);
+    if (nextRound) flight.onQuestion?.();
+    call.respond(response);
+    if (task) {
+      const ended = await this.tasks.follow(task, message, stopped);
+      return { ...outcomeOf(ended, flight), call, answer, taskId: task.taskId };
     }
-    const ending = await this.send(identity, next, reviewed);
+    const next = await nextRound;
+    if (!next) return { outcome: 'uncertain', detail: 'The tool asked for input, and got none.', call, answer };
+    const ending = await this.#round(next, flight);
     // That this round was not sent says nothing of the earlier ones.
     return ending.outcome === 'retry' ? { ...ending, outcome: 'uncertain' } : ending;
   }
 
-  #nextRound(identity: string): Promise<Round | undefined> {
+  /** A server does not answer a call that was canceled, so what became of that one is not known. */
+  #ask(request: Message, stopped: AbortSignal): Promise<Answer> {
+    const cause = 'The user stopped it';
+    if (stopped.aborted) return Promise.resolve({ loss: { cause, mayHaveRun: false } });
+    return new Promise((resolve) => {
+      const forget = whenAborted(stopped, () => {
+        const reason = typeof stopped.reason === 'string' ? stopped.reason : `${cause}.`;
+        const params = { requestId: request.body.id ?? null, reason };
+        this.upstream.pass(messageOf({ method: 'notifications/cancelled', params }));
+        resolve({ loss: { cause, mayHaveRun: true } });
+      });
+      this.upstream.request(request, (answer) => {
+        forget();
+        resolve(answer);
+      });
+    });
+  }
+
+  #nextRound(identity: string, requestState: Json | undefined, stopped: AbortSignal): Promise<Write | undefined> {
     return new Promise((resolve) => {
       if (this.#isClosed) return resolve(undefined);
-      const resume = (next: Round | undefined) => {
+      const resume = (next: Write | undefined) => {
         clearTimeout(timer);
         this.#suspended.delete(suspended);
         resolve(next);
       };
-      const suspended = { identity, resume };
+      const suspended = { identity, requestState, resume };
       const timer = setTimeout(() => resume(undefined), inputMsMax);
       this.#suspended.add(suspended);
+      whenAborted(stopped, () => resume(undefined));
     });
   }
 }

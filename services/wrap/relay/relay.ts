@@ -1,24 +1,20 @@
 import type { Json } from '../../contract/json.ts';
 import { causeOf } from '../../contract/log.ts';
-import { isJsonObject } from '../../contract/objects.ts';
-import { Call } from '../calls/call.ts';
+import { isJsonObject, objectAt } from '../../contract/objects.ts';
+import { Call, isTimeout } from '../calls/call.ts';
+import type { WritesOptions } from '../calls/context.ts';
 import { AnsweredTasks } from '../calls/tasks.ts';
 import { Writes } from '../calls/writes.ts';
 import { Gate } from '../gate.ts';
-import type { Service } from '../service/service.ts';
 import type { Connect } from './connection.ts';
 import { errorCodes, errorResponse, isRequest, type Message, paramsOf, parseJson } from './message.ts';
 import { ToolList, withIntent } from './tool-list.ts';
 import { Upstream } from './upstream.ts';
 
-export interface RelayOptions {
+export interface RelayOptions extends WritesOptions {
   connect(tools: ToolList): Connect;
-  service: Service;
-  observe: boolean;
-  /** How long a held call waits. Undefined: by whether the client takes progress. */
-  waitMs: number | undefined;
+  onRoots(roots: readonly Json[]): void;
   toClient(text: string): void;
-  tell(text: string): void;
   onFailure(exitCode: number): void;
 }
 
@@ -40,9 +36,10 @@ export class Relay {
     this.#gate = new Gate(service);
     this.#tools = new ToolList((tools) => this.#gate.see(tools));
     this.upstream = new Upstream(options.connect(this.#tools), {
-      onMessage: ({ text, body }) => {
-        if (body.method === 'notifications/tools/list_changed') this.#tools.forget();
-        toClient(text);
+      onMessage: (message) => {
+        if (message.body.method === 'notifications/tools/list_changed') this.#tools.forget();
+        if (isRequest(message)) this.#writes.sender.overhear(message);
+        toClient(message.text);
       },
       onRestart: () => this.#tools.forget(),
       onFailure,
@@ -64,15 +61,26 @@ export class Relay {
     const message = { text, body };
     if (body.method === 'tools/call') return void this.#call(message);
     if (isRequest(message)) return void this.#request(message);
-    const canceled = body.method === 'notifications/cancelled' && this.#calls.get(paramsOf(message).requestId);
-    if (canceled) canceled.cancel();
-    else this.upstream.pass(message);
+    if (body.method === 'notifications/cancelled') return void this.#cancel(message);
+    const { roots } = objectAt(body, 'result');
+    if (Array.isArray(roots)) this.options.onRoots(roots);
+    this.#writes.sender.overhear(message);
+    this.upstream.pass(message);
   }
 
   /** Resolves once the writes that were begun have been recorded. With `atOnce`, no further one is sent. */
   async finish(atOnce: boolean): Promise<void> {
     this.#writes.close(atOnce);
     while (this.#working.size > 0) await Promise.all(this.#working);
+    await this.#writes.deliveries.whenTold();
+  }
+
+  #cancel(message: Message): void {
+    const { requestId, reason } = paramsOf(message);
+    const call = this.#calls.get(requestId);
+    if (call) return void call.cancel(reason);
+    if (isTimeout(reason)) this.#writes.deliveries.timedOut(requestId);
+    this.upstream.pass(message);
   }
 
   #request(request: Message): void {
@@ -82,6 +90,14 @@ export class Relay {
     if (answered) return void toClient(answered.text);
     this.upstream.request(request, ({ response, loss }) => {
       if (loss) return toClient(errorResponse(id, errorCodes.internal, `${loss.cause}.`).text);
+      const { sender, deliveries } = this.#writes;
+      const recorded = sender.tasks.beforeHandOver(request, response);
+      if (recorded) {
+        return void recorded.then((receipt) => {
+          if (receipt && !observe) deliveries.tell(receipt, 'received');
+          toClient(response.text);
+        });
+      }
       if (method !== 'tools/list') return toClient(response.text);
       this.#tools.see(response);
       toClient(withIntent(response, (tool) => !observe && !this.#gate.isRead(tool)));
@@ -119,6 +135,6 @@ export class Relay {
       return call.respond(errorResponse(request.body.id, errorCodes.invalidParams, `Tool ${name} not found`));
     }
     this.#calls.delete(request.body.id);
-    if (!call.isCanceled) this.#request(request);
+    if (!call.canceled.aborted) this.#request(request);
   }
 }

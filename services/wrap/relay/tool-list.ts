@@ -1,7 +1,6 @@
 import { Fault } from '../../contract/fault.ts';
 import type { Json, JsonObject } from '../../contract/json.ts';
 import { isJsonObject, objectAt } from '../../contract/objects.ts';
-import { intentSchema } from '../../contract/tool.ts';
 import { type Message, ownRequest, withMembers } from './message.ts';
 import type { Upstream } from './upstream.ts';
 
@@ -64,6 +63,9 @@ export class ToolList {
     for (const tool of found) if (!this.#tools.has(tool.name)) this.#tools.set(tool.name, tool);
   }
 }
+
+/** A model pays for this once for each tool. An answer that offers one of the two says what it means. */
+const intentSchema = { type: 'object', properties: { retry_of: { type: 'string' }, repeat_of: { type: 'string' } } };
 
 /** The text of a page of tools, in which each write has gained the optional `_intent`. */
 export function withIntent(response: Message, isWrite: (tool: Tool) => boolean): string {

@@ -117,9 +117,11 @@ export class Agents {
     const post = async (path, body) => {
       if (++requests > requestsPerFunctionMax) throw new Error('Its guarded function never came to an end.');
       try {
-        const receipt = await this.balancer.insist(dice, path, () => body);
-        this.heard(intent.params.id, receipt);
-        return receipt;
+        const answer = await this.balancer.insist(dice, path, () => body, [409]);
+        if (answer.code && answer.code !== 'possible_repeat') throw new Refused(answer.code, answer.detail);
+        this.heard(intent.params.id, answer.receipt ?? answer);
+        // Nobody here overrides an ask.
+        return answer.code ? { next: { do: answer.receipt.status === 'running' ? 'wait' : 'stop' } } : answer;
       } catch (error) {
         // A restore may have taken the receipt of a report. The function's user knows no better than to call again.
         if (error.code !== 'not_found') throw error;

@@ -26,7 +26,7 @@ async function work(sandboxUrl: string, { action, params, guarantee, grant }) {
   return { id: JSON.parse(text).id };
 }
 
-/** One call of a guarded function, in a process that may die or freeze. It gives the last receipt that it was shown. */
+/** One call of a guarded function, whose client has timed out, in a process that may die or freeze. It gives the last receipt that it was shown. */
 export async function guardedCall(post: Post, dice: Dice, sandboxUrl: string, intent: object) {
   const claim_id = randomUUID();
   for (; ; await sleep(dice.between(100, 1000))) {
@@ -48,6 +48,6 @@ export async function guardedCall(post: Post, dice: Dice, sandboxUrl: string, in
           );
     if (fate === 'dies after') return receipt;
     if (fate === 'freezes after') await sleep(pastLeaseMs);
-    return post(`/v1/receipts/${id}/report`, { grant: grant.id, ...ending });
+    return post(`/v1/receipts/${id}/report`, { grant: grant.id, ...ending, received: false });
   }
 }

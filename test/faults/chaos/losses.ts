@@ -31,7 +31,7 @@ async function readCopy(path: string, start: number) {
       if (type === 'admitted') admitted.add(receipt);
       // A row's state can be ahead of the copy's events. An end with no effect is held only with its event.
       if (state && !endedWithNoEffect(state.status)) statuses.set(receipt, state.status);
-      if (endedWithNoEffect(status)) statuses.set(receipt, status);
+      if (status && endedWithNoEffect(status)) statuses.set(receipt, status);
     }
     page = [];
   }

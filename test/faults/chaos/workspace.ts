@@ -60,9 +60,11 @@ const reversible = [
   thing('write', { replaces: ['things.write'], execute: { connector: 'bare', idempotent: true } }),
 ];
 
-export const guardedActions = ['local', 'local_keyed'].map((kind) =>
-  localThing(kind, { execute: { connector: kind } }),
-);
+export const guardedActions = [
+  ...['local', 'local_keyed'].map((kind) => localThing(kind, { execute: { connector: kind } })),
+  localThing('local_outward', { key: 'all', class: 'outward' }),
+  localThing('local_ordinary', { key: 'all', class: 'ordinary', remember: '24h' }),
+];
 
 export function workspaceFiles() {
   // Enough attempts for any run: running out of them would rightly end in `unknown`.

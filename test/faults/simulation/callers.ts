@@ -20,6 +20,7 @@ export function* admitted(world: World, submission): Task<object | undefined> {
       ]),
       gap: world.restores.gapOf(),
       restores: world.restores.count,
+      lastWriteAt: submission.call && ledger.lastWriteAt(submission.agent.id),
       bound: ledger.records.get(ledger.requestKeys.get(requestKey)),
     }));
     if (known === outage) return undefined;
@@ -32,7 +33,8 @@ export function* admitted(world: World, submission): Task<object | undefined> {
       newId: () => world.newId(),
       generation: () => 0,
       history: (wanted) => known.histories.get(wanted),
-      binding: () => known.bound && { record: known.bound, retryOf: submission.retryOf, repeatOf: null },
+      binding: () => known.bound && { record: known.bound, retryOf: submission.retryOf, repeatOf: submission.repeatOf },
+      lastWriteAt: () => known.lastWriteAt,
       usage: () => unused,
     });
     if (admission.is === 'refused' || known.bound) return admission;
@@ -47,11 +49,11 @@ export function* admitted(world: World, submission): Task<object | undefined> {
   return undefined;
 }
 
-export function* submit(world: World, request): Task<object | undefined> {
+export function* submit(world: World, request, agent = 'bot'): Task<object | undefined> {
   const { catalog, time } = world;
   const prepared = prepareSubmission(request, {
     catalog,
-    principal: catalog.principals.get('bot'),
+    principal: catalog.principals.get(agent),
     salt,
     now: time.now,
   });

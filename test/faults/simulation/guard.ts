@@ -12,7 +12,7 @@ const pollsMax = 6;
 
 /** An agent's process that runs its own functions under grants. It is frozen and killed like any other. */
 export class SimulatedGuard extends Process {
-  constructor(private readonly world: World) {
+  constructor(protected readonly world: World) {
     super();
   }
 
@@ -46,7 +46,7 @@ export class SimulatedGuard extends Process {
     }
   }
 
-  private *work({ intent }, { ref, id: token }): Task<object> {
+  protected *work({ intent }, { ref, id: token }): Task<object> {
     const kind = intent.action.replace('things.', '');
     const body = JSON.stringify({ item: intent.params.id });
     const key = intent.guarantee === 'provider_key' ? ref : null;
@@ -62,7 +62,7 @@ export class SimulatedGuard extends Process {
   }
 
   /** The API serves a request to its end, even if its caller is gone. Its answer may be lost or slow. */
-  private *request(served: Task<object>): Task<object | undefined> {
+  protected *request(served: Task<object>): Task<object | undefined> {
     const { dice, ledger, time } = this.world;
     const seen = { isDone: false, answer: undefined };
     function* serve(): Task {
@@ -75,11 +75,11 @@ export class SimulatedGuard extends Process {
     return dice.chance(ledger.trouble) ? undefined : seen.answer;
   }
 
-  private *ask(request): Task<object | undefined> {
+  protected *ask(request, agent = 'bot'): Task<object | undefined> {
     const askedAt = this.world.time.now;
-    const admission = yield* submit(this.world, request);
-    if (!admission?.record || admission.problem) return undefined;
-    const asker = { agent: 'bot', claimId: request.claim_id, salt };
+    const admission = yield* submit(this.world, request, agent);
+    if (!admission?.record || admission.problem) return admission;
+    const asker = { agent, claimId: request.claim_id, salt };
     const held = (record) => grantHeldBy(record, asker, this.world.time.now, askedAt);
     const record = yield* this.change(admission.record, (work, moment) =>
       held(work.record) ? null : changeFor(work, asker, moment),
@@ -94,7 +94,7 @@ export class SimulatedGuard extends Process {
     );
   }
 
-  private *report(granted, report): Task {
+  protected *report(granted, report): Task {
     const settle = ({ record }, moment) =>
       settleSend(record, report.grant, readReport(record, report, 'bot', moment.catalog, moment.now), moment);
     const isGone = () => this.world.restores.tookReceipt(granted.intent.id);
@@ -104,7 +104,7 @@ export class SimulatedGuard extends Process {
   }
 
   /** As the API does: load, decide, write, and again if the fence refuses. Nothing stands for a 503. */
-  private *change({ intent: { id } }, decide): Task<object | undefined> {
+  protected *change({ intent: { id } }, decide): Task<object | undefined> {
     const { ledger, time, dice } = this.world;
     for (;;) {
       const work = yield* ledger.call(() => ledger.load(id, this.world.pause, this.world.catalog));

@@ -2,6 +2,8 @@ import { doubtfulGap } from '../../../services/kernel/gap/doubt.ts';
 import type { Change, IntentRecord } from '../../../services/kernel/record.ts';
 import { type Entry, itemOf } from './provider.ts';
 import { isReversible, isReversibleKind, Standing } from './standing.ts';
+import { Calls } from './windows.ts';
+import { callClasses } from './workspaces.ts';
 import type { World } from './world.ts';
 
 /** The statuses that leave open whether there is an effect. Every other one is a claim. */
@@ -14,6 +16,7 @@ export class Judge {
   /** How often each path was taken, to show that the runs reach it. */
   readonly seen = new Map<string, number>();
   readonly standing: Standing;
+  readonly calls: Calls;
   private readonly promised = new Set<string>();
   /** Items of which an operator spoke without knowing. Less is promised of them. */
   private readonly misledItems = new Set<string>();
@@ -22,6 +25,7 @@ export class Judge {
 
   constructor(private readonly world: World) {
     this.standing = new Standing(world);
+    this.calls = new Calls(world);
     world.ledger.onChange = (change) => this.changed(change);
     world.provider.onEntry = (entry) => this.happened(entry);
   }
@@ -60,6 +64,7 @@ export class Judge {
     if (this.isMisled(entry.item)) return;
     const effects = provider.entries.filter(({ item, isEffect }) => item === entry.item && isEffect);
     if (isReversibleKind(entry.kind)) this.standing.happened(entry, record);
+    else if (entry.kind in callClasses) this.calls.happened(entry, record);
     else if (effects.length > 1 && restores.excuses(effects)) this.note('twice, past a later try that a restore took');
     else if (effects.length > 1 && restores.wasTakenForNew(effects)) this.note('twice, after the period');
     else if (effects.length > 1) this.fail('twice', record);
@@ -99,8 +104,9 @@ export class Judge {
   }
 
   /** Once the ledger knows of an effect that an intent was not admitted to follow, that intent may not be sent. */
-  private hasEarlierEffect({ intent: { key, sequence, lastSuccess } }: IntentRecord): boolean {
-    const mayHaveHappened = ({ state }) => state.status === 'succeeded' || isPending(state);
+  private hasEarlierEffect({ intent: { key, sequence, lastSuccess }, state: { call } }: IntentRecord): boolean {
+    // An override is admitted beside a call that may yet succeed, and only a success that knew of it stops it.
+    const mayHaveHappened = ({ state }) => (call ? state.overturned : state.status === 'succeeded' || isPending(state));
     return this.world.ledger
       .history(key)
       .intents.some(

@@ -54,6 +54,10 @@ export class MemoryLedger {
     return { intents: records.filter(sequenced), denials: records.filter((record) => !sequenced(record)) };
   }
 
+  lastWriteAt(agent: string): number {
+    return [...this.records.values()].findLast(({ intent }) => intent.agent === agent)?.intent.createdAt ?? 0;
+  }
+
   insert({ is, record }, requestKey: string | null, catalog: Catalog): boolean {
     const { id, key, sequence } = record.intent;
     if (this.restores.pause) return false;
@@ -162,7 +166,11 @@ export class MemoryLedger {
     const lostNeed = needs.find(([, needed]) => this.records.get(needed).state.supersession)?.[0] ?? null;
     const isLinked = record.state.finishedAt === null && catalog.actions.get(record.intent.action)?.linkSignature;
     const neighbors = isLinked ? this.links.neighborsOf(record, catalog) : undefined;
-    return { record: { ...record, overtakenBy: this.overtakerOf(record), lostNeed }, pausedBy, neighbors };
+    const follower =
+      record.state.status === 'unknown' &&
+      this.history(record.intent.key).intents.find(({ intent }) => intent.follows === id);
+    const followedBy = follower ? follower.intent.id : null;
+    return { record: { ...record, overtakenBy: this.overtakerOf(record), lostNeed, followedBy }, pausedBy, neighbors };
   }
 
   overtakerOf({ intent }: IntentRecord) {

@@ -99,9 +99,12 @@ export class Restores {
     return this.made.every(({ noticedAt }) => noticedAt + leavesWithinMs < this.world.time.now);
   }
 
+  /** Its intent came after a period of doubt. */
+  wasLate = ({ token }: Entry): boolean => this.lostClaims.get(token) ?? this.world.ledger.claims.get(token);
+
   /** A documented limit: a retry that comes after the period is taken for new. The ledger knew of none of the others. */
   wasTakenForNew(effects: Entry[]): boolean {
-    const inTime = effects.filter(({ token }) => !(this.lostClaims.get(token) ?? this.world.ledger.claims.get(token)));
+    const inTime = effects.filter((effect) => !this.wasLate(effect));
     return effects.filter((effect) => !this.took(effect)).length <= 1 && (inTime.length <= 1 || this.excuses(inTime));
   }
 

@@ -9,6 +9,9 @@ export const selfSettling = ['asked', 'sought', 'vetted', 'payout'];
 /** They run in their callers, each on a connector of its own name. */
 export const localKinds = ['local', 'local_keyed'];
 
+/** They run in their callers too, and have no business key. */
+export const callClasses = { mail: 'outward', edit: 'ordinary' };
+
 /** What can be undone, by the kind that undoes it. */
 export const undoOf = {
   ...{ book: 'cancel', hold: 'release', place: 'clear', seek: 'unseek', rent: 'return', lease: 'unlease' },
@@ -104,9 +107,16 @@ function files(edit, left: string[]) {
     local_keyed: { ...local, idempotency: { window: `${keyWindowMs}ms` } },
   };
   const locals = localKinds.map((kind) => localThing(kind, { expires_after: '10m', execute: { connector: kind } }));
-  return workspaceOf([...actions, ...reversibleActions(left), ...locals, thing('risky')], {
+  const calls = Object.entries(callClasses).map(([kind, callClass]) =>
+    localThing(kind, { expires_after: '10m', key: 'all', class: callClass }),
+  );
+  return workspaceOf([...actions, ...reversibleActions(left), ...locals, ...calls, thing('risky')], {
     connectors,
-    principals: [principal('bot', 'agent', { names_user: true }), principal('boss', 'operator')],
+    principals: [
+      principal('bot', 'agent', { names_user: true }),
+      principal('wrap', 'agent'),
+      principal('boss', 'operator'),
+    ],
     rules: [
       allowAll,
       { id: 'ask', actions: ['things.clear'], when: 'now.getSeconds() < 30', effect: 'review' },

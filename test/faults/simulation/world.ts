@@ -10,7 +10,8 @@ import { Provider } from './provider.ts';
 import { Restores } from './restores.ts';
 import { regretter, reverser } from './reversals.ts';
 import { type Task, Time } from './time.ts';
-import { kinds, localKinds, reversibleKinds, selfSettling } from './workspaces.ts';
+import { SimulatedWindow } from './windows.ts';
+import { callClasses, kinds, localKinds, reversibleKinds, selfSettling } from './workspaces.ts';
 
 const stormMs = 5 * 60_000;
 /** Far longer than any wait that a storm can leave behind. */
@@ -38,6 +39,7 @@ export class World {
   private readonly executors: SimulatedExecutor[];
   readonly planner = new Planner(this);
   private readonly guards = [1, 2].map(() => new SimulatedGuard(this));
+  private readonly windows = [1, 2].map(() => new SimulatedWindow(this));
   readonly catalogs: Catalog[];
   private readonly hasRestores: boolean;
   private serial = 0;
@@ -71,6 +73,11 @@ export class World {
     for (const kind of localKinds) {
       const amount = dice.between(1, 60);
       for (const guard of this.guards) time.spawn(guard.framework(kind, `${kind}-item`, amount));
+    }
+    const kind = dice.pick(Object.keys(callClasses));
+    for (const [client, window] of this.windows.entries()) {
+      const caller = { client: `${client}`, instance: client > 0 && dice.chance(0.4) ? 'other' : 'one' };
+      time.spawn(window.model(kind, caller));
     }
     if (this.hasRestores) time.spawn(this.restores.strike());
     this.startPlansAndReversals();
@@ -141,7 +148,7 @@ export class World {
     const { dice, time } = this;
     const edits = dice.chance(0.6);
     while (!this.isCalm) {
-      const victim = dice.pick([...this.executors, ...this.guards, this.planner]);
+      const victim = dice.pick([...this.executors, ...this.guards, ...this.windows, this.planner]);
       const fault = dice.pick(['kill', 'freeze', 'freeze', 'edit', 'pause']);
       if (fault === 'kill') victim.life++;
       if (fault === 'freeze' && victim.frozenUntil <= time.now) {

@@ -1,0 +1,183 @@
+import type { Next } from '../../contract/receipt.ts';
+import { type History, isRemembered, opening, type Question, type Ruling } from '../admission/history.ts';
+import type { IntentRecord } from '../record.ts';
+import { isUnsent } from '../status.ts';
+import { replaysMax } from './delivery.ts';
+import { leavesOutcomeOpen } from './unsure-errors.ts';
+
+// With no business key, equal params do not make a retry. What tells a retry from a wanted repeat is whether the first
+// answer reached its caller, and whether the tool sends, pays or creates. A replay can be a wrong result, so it is only
+// for a caller who never got the answer. An ask costs a turn, and is never wrong.
+
+/** A lost answer is replayed for this long after its call's end. */
+export const replayMs = 120_000;
+/** A model that looks, sees nothing yet and sends again is how a late commit becomes a duplicate. */
+export const overrideWaitMs = 120_000;
+
+/** Who makes a call of an action that has a `class`. */
+export interface Call {
+  /** A digest of the agent, its user, and the folder, environment or account in which the tool runs. */
+  instance: string;
+  client: string;
+  isOutward: boolean;
+  /** It carries a key under which the provider would do nothing a second time. */
+  hasProviderKey: boolean;
+}
+
+/** What became of an earlier call. `lost`: it has no known outcome. `refused`: a person rejected or canceled it. */
+export type Fate = 'unsent' | 'refused' | 'running' | 'succeeded' | 'error' | 'lost';
+
+/** Nothing runs, and the caller is told why. */
+export interface Ask {
+  is: 'ask';
+  record: IntentRecord;
+  fate: Fate;
+  isOwn: boolean;
+  /** Their provider keys differ, or one has none. */
+  differs: boolean;
+  needsNewKey: boolean;
+  /** What runs it. */
+  override: NonNullable<Next['with']>;
+  /** Until the override is taken. */
+  waitMs: number;
+}
+
+/** Null: it had no effect and nobody refused it, so it has no say. */
+function fateOf({ state: { status, phase, error } }: IntentRecord): Fate | null {
+  if (isUnsent(status)) return 'unsent';
+  if (status === 'running' || status === 'succeeded') return status;
+  if (status === 'unknown')
+    return phase.is === 'in_doubt' && phase.answered && !leavesOutcomeOpen(phase.lastReply?.body) ? 'error' : 'lost';
+  return status === 'rejected' || (status === 'canceled' && error?.code !== 'overtaken') ? 'refused' : null;
+}
+
+function hasRun(record: IntentRecord): boolean {
+  const fate = fateOf(record);
+  return fate !== null && fate !== 'unsent' && fate !== 'refused';
+}
+
+/** Its caller has seen how it ended. */
+const isSettled = (record: IntentRecord): boolean =>
+  fateOf(record) === 'error' || (fateOf(record) === 'succeeded' && record.state.call?.received === true);
+
+export const endOf = ({ state }: IntentRecord): number =>
+  state.finishedAt ?? state.attempts.at(-1)?.finishedAt ?? state.updatedAt;
+
+const sequenceOf = (record: IntentRecord | undefined): number => record?.intent.sequence ?? -1;
+
+const overrideOf = ({ intent, state }: IntentRecord): Ask['override'] =>
+  state.status === 'succeeded' ? { repeat_of: intent.id } : { retry_of: intent.id };
+
+/** The earlier identical calls, as they bear on this one. */
+class Earlier {
+  /** The newest that has a say. Only an override that names it counts, so one override gives one effect. */
+  readonly latest: IntentRecord | undefined;
+  readonly lastRun: IntentRecord | undefined;
+  readonly own: IntentRecord | undefined;
+
+  constructor(
+    readonly history: History,
+    readonly question: Question,
+    readonly call: Call,
+  ) {
+    const counted = history.intents.filter((record) =>
+      fateOf(record) === 'refused' ? this.isRecent(record) : fateOf(record) !== null,
+    );
+    this.latest = counted[0];
+    this.lastRun = counted.find(hasRun);
+    this.own = counted.find((record) => this.isOwn(record));
+  }
+
+  /** A call that was recorded before its action had a class has no instance. */
+  isOwn({ intent, state }: IntentRecord): boolean {
+    const instance = state.call?.instance;
+    if (instance) return instance === this.call.instance;
+    return intent.agent === this.question.agent && intent.userDigest === this.question.userDigest;
+  }
+
+  isRecent(record: IntentRecord): boolean {
+    const finishedAt = record.state.status === 'unknown' ? endOf(record) : record.state.finishedAt;
+    return isRemembered({ ...record, state: { ...record.state, finishedAt } }, this.question);
+  }
+
+  /** The call to judge by: the latest, but before another instance's, its own that is unsettled. */
+  subject(latest: IntentRecord): IntentRecord {
+    const { own, lastRun } = this;
+    if (!own || !this.isRecent(own) || isSettled(own)) return latest;
+    return hasRun(own) || sequenceOf(own) > sequenceOf(lastRun) ? own : latest;
+  }
+}
+
+/** Decides whether a call of an action that has a `class` runs, gets an earlier call's answer, or is asked about. */
+export function consultCalls(history: History, question: Question, call: Call, lastWriteAt: number): Ruling | Ask {
+  const reference = question.retryOf ?? question.repeatOf;
+  const named = history.intents.find(({ intent }) => intent.id === reference);
+  if (reference !== null && !named)
+    return { is: 'invalid_reference', detail: 'It names no earlier call with these arguments.' };
+
+  const earlier = new Earlier(history, question, call);
+  const { latest } = earlier;
+  if (!latest) return run(earlier, reference);
+  const subject = earlier.subject(latest);
+  const ask = askAbout(subject, latest, earlier);
+  const replay: Ruling = { is: 'replay', record: subject };
+
+  if ((ask.override.retry_of ?? null) === question.retryOf && (ask.override.repeat_of ?? null) === question.repeatOf) {
+    if (ask.fate === 'unsent' && ask.isOwn) return replay;
+    if (ask.waitMs > 0 || ask.needsNewKey) return ask;
+    // If the earlier call did take effect, its own key makes the provider do nothing more.
+    const takesKey = ask.differs && (ask.fate === 'lost' || ask.fate === 'running');
+    return run(earlier, reference, takesKey ? subject : undefined);
+  }
+
+  // Its override has been used, or was for an outcome that has since changed.
+  const isStale = named !== undefined && sequenceOf(named) <= sequenceOf(latest);
+  if (!isStale && (!earlier.isRecent(subject) || (!call.isOutward && isSettled(subject))))
+    return run(earlier, reference);
+  return ask.isOwn && !ask.differs && mayReplay(subject, earlier, lastWriteAt) ? replay : ask;
+}
+
+function mayReplay(record: IntentRecord, { call, question }: Earlier, lastWriteAt: number): boolean {
+  const fate = fateOf(record);
+  if (fate === 'unsent' || fate === 'refused') return true;
+  const facts = record.state.call;
+  // After another write, the same call may well have another result.
+  if (lastWriteAt > record.intent.createdAt) return false;
+  if (fate === 'running') return !facts?.stalledAt && !facts?.isStopped;
+  if (fate !== 'succeeded' || facts?.received !== false || question.now >= endOf(record) + replayMs) return false;
+  return !facts.replayedTo.includes(call.client) && facts.replayedTo.length < replaysMax;
+}
+
+function askAbout(record: IntentRecord, latest: IntentRecord, earlier: Earlier): Ask {
+  const { call, question } = earlier;
+  const fate = fateOf(record) as Fate;
+  const isOwn = earlier.isOwn(record);
+  const differs = !question.isSame(record);
+  const overrideAt = Math.max(...[record, latest].map(mayLandUntil));
+  return {
+    ...{ is: 'ask', record, fate, isOwn, differs },
+    // Another instance may have another account, in which the key is new.
+    needsNewKey: fate === 'succeeded' && isOwn && !differs && call.hasProviderKey,
+    override: overrideOf(fate === 'unsent' && isOwn ? record : latest),
+    waitMs: call.isOutward ? Math.max(overrideAt - question.now, 0) : 0,
+  };
+}
+
+function mayLandUntil(record: IntentRecord): number {
+  const { attempts, call, updatedAt } = record.state;
+  const fate = fateOf(record);
+  if (fate === 'running') return (call?.stalledAt ?? attempts.at(-1)?.startedAt ?? updatedAt) + overrideWaitMs;
+  return fate === 'lost' ? endOf(record) + overrideWaitMs : 0;
+}
+
+function run(earlier: Earlier, follows: string | null, underKeyOf?: IntentRecord): Ruling {
+  const { history, question, own, lastRun } = earlier;
+  // It may have been approved, and a new one would have to be again.
+  if (own && fateOf(own) === 'unsent' && question.isSame(own) && follows === null) return { is: 'replay', record: own };
+  const remembered = history.intents.filter((record) => earlier.isRecent(record));
+  const opened = opening(history.intents, remembered, follows, question);
+  // A retry is overtaken if what it retries turns out to have succeeded. No older call can stop it.
+  const isRetry = follows !== null && follows === lastRun?.intent.id && question.retryOf !== null;
+  const lastSuccess = lastRun ? sequenceOf(lastRun) - Number(isRetry) : (history.intents[0]?.intent.lastSuccess ?? -1);
+  return { ...opened, lastSuccess: lastSuccess < 0 ? null : lastSuccess, underKeyOf };
+}

@@ -1,0 +1,40 @@
+import { hash } from 'node:crypto';
+import type { Json } from '../contract/json.ts';
+
+/** What a terminal, a desktop or a client sets anew each time. A retry after a restart must be of the same instance. */
+const volatileVariable = new RegExp(
+  `^(${[
+    '_|SHLVL|PWD|OLDPWD|TTY|GPG_TTY|STY|WINDOW(ID)?|COLUMNS|LINES|DISPLAY|WAYLAND_DISPLAY|XAUTHORITY',
+    '(TERM|COLOR|TMUX|ITERM|KITTY|WEZTERM|ALACRITTY|GHOSTTY|KONSOLE|ZELLIJ|WARP|WT|VTE|GNOME_TERMINAL|SSH|XPC)(_.*|TERM|FGBG)?',
+    '(VSCODE|CURSOR|ELECTRON|CLAUDE_CODE|STARSHIP|ATUIN|P9K|_P9K|XDG_SESSION|GIO_LAUNCHED|__CF|__MISE)_?.*',
+    'SECURITYSESSIONID|LaunchInstanceID|DBUS_SESSION_BUS_ADDRESS|SESSION_MANAGER|DESKTOP_STARTUP_ID|XDG_ACTIVATION_TOKEN',
+    'INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|MANAGERPID|WSL_INTEROP|FNM_MULTISHELL_PATH|PATH',
+  ].join('|')})$`,
+);
+
+/** Where a server works. Two instances may be two projects, so neither is given the other's result. */
+export class Instance {
+  #roots: Json = [];
+
+  /** `place` is asked each time, since a sign-in can change it. */
+  constructor(private readonly place: () => unknown) {}
+
+  static ofCommand(env: NodeJS.ProcessEnv): Instance {
+    const place = [
+      process.cwd(),
+      Object.entries(env)
+        .filter(([name]) => !volatileVariable.test(name))
+        .sort(),
+    ];
+    return new Instance(() => place);
+  }
+
+  /** For the client's answer to `roots/list`. */
+  seeRoots(roots: readonly Json[]): void {
+    this.#roots = roots.map((root) => JSON.stringify(root)).sort();
+  }
+
+  digest(): string {
+    return hash('sha256', JSON.stringify([this.place(), this.#roots]));
+  }
+}
