@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { Json } from '../contract/json.ts';
+import { signInIdOf } from './oauth/store.ts';
 
 /** What a terminal, a desktop or a client sets anew each time. A retry after a restart must be of the same instance. */
 const volatileVariable = new RegExp(
@@ -27,6 +28,10 @@ export class Instance {
         .sort(),
     ];
     return new Instance(() => place);
+  }
+
+  static ofUrl({ url, headers }: { url: URL; headers: Record<string, string> }): Instance {
+    return new Instance(() => [url.href, Object.entries(headers).sort(), signInIdOf(url)]);
   }
 
   /** For the client's answer to `roots/list`. */

@@ -42,8 +42,7 @@ export async function runWrap(options: WrapOptions): Promise<number> {
   // A shared service's actions, and a workspace's files, go by the name that they were written for.
   const isInUse = url !== undefined || existsSync(join(dir, wrappedFile(names.ofAccount)));
   const server = options.name ?? (isInUse ? names.ofAccount : names.shared);
-  const instance =
-    'command' in target ? Instance.ofCommand(env) : new Instance(() => Object.entries(target.headers).sort());
+  const instance = 'command' in target ? Instance.ofCommand(env) : Instance.ofUrl(target);
   const log = (entry: LogEntry) => {
     tell(lineOf(entry));
     if (!url) appendToLog(dir, server, entry);

@@ -140,7 +140,7 @@ async function wrap(words: string[], options: Options): Promise<void> {
 }
 
 /** These are about one server, or are another task. */
-const notWithSetup = ['name', 'header', 'headerEnv', 'tokenEnv', 'urlEnv', 'signIn', 'console', 'accept'];
+const notWithSetup = ['log', 'name', 'header', 'headerEnv', 'tokenEnv', 'urlEnv', 'signIn', 'console', 'accept'];
 
 export function registerWrap(program: Command): void {
   program

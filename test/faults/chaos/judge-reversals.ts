@@ -17,7 +17,9 @@ export function judgeReversals(told: Told, effects: Effect[], receipts, plansByI
   // A return names its rental by the provider's id.
   const itemOf = new Map(effects.map(({ id, item }) => [id, item]));
   const histories = groupBy(effects, ({ kind, item }) => (kind === 'return' ? itemOf.get(item) : item));
-  const isSure = (id: string) => !idsInDoubt.has(id);
+  // So is whether one that was shown with no effect may have one: only if a restore took that end.
+  const wasFruitless = (id: string) => told.receipts.get(id)?.finals.some((status) => status !== 'succeeded');
+  const isSure = (id: string) => !idsInDoubt.has(id) && !wasFruitless(id);
   // Their agents gave up on a step that a restore took, and the copy may have brought it back.
   const cutShort = new Set(told.refusals?.filter(losses.explainsRefusal).map(({ item }) => item));
 

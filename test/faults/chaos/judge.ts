@@ -17,7 +17,7 @@ export interface Told {
   receipts: Map<string, { item: string; finals: string[] }>;
   /** Every plan that was acknowledged, with its steps' items. */
   plans: Map<string, string[]>;
-  /** For each item that was done, undone or overwritten in turn, the receipts of the steps that succeeded or may have. */
+  /** For each item that was done, undone or overwritten in turn, the receipts of its steps. */
   cycles?: Map<string, string[]>;
   /** Plans that must unwind, with their steps' items. */
   doomedPlans?: Map<string, string[]>;

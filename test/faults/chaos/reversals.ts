@@ -14,7 +14,7 @@ const pollsMax = 300;
 
 /**
  * Do, undo, do, undo; or write A, B, A, C. After each step, an earlier request arrives once more.
- * `done` gets the receipts of the steps that succeeded, in order, and last one that a restore has left unknown.
+ * `done` gets the steps' receipts, in order. Only the last may be no success.
  */
 export async function cycle(post: Post, dice: Dice, item: string, done: string[]): Promise<void> {
   const kind = dice.pick(['book', 'seat', 'rent', 'write']);
@@ -45,7 +45,7 @@ export async function cycle(post: Post, dice: Dice, item: string, done: string[]
       last.code === 'intent_superseded' && last.receipt.action === actionOf(n) && !done.includes(last.receipt.id);
     if (isOwn) return void done.push(last.receipt.id);
     if (last.code) throw new Refused(last.code, `Step ${n} was refused: ${JSON.stringify(last)}`);
-    if (last.status === 'succeeded' || last.status === 'unknown') done.push(last.id);
+    done.push(last.id);
     if (last.status !== 'succeeded' || last.next.do === 'escalate') return;
     sent.push([path, body]);
     await post(...dice.pick(sent));
