@@ -5,11 +5,10 @@ import {
   type Tool,
   type Transport,
 } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { z } from 'zod';
-import { replyBytesMax } from '../http/body.ts';
 import { HeaderValues, HttpUrl } from '../http/endpoint.ts';
 import { type Flight, fetchFor } from './fetch.ts';
+import { stdioTransport } from './stdio.ts';
 
 const Text = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
@@ -112,9 +111,7 @@ export class Session {
 
   #newTransport(): Transport {
     const server = this.#server;
-    // The SDK adds only HOME, LOGNAME, PATH, SHELL, TERM and USER to `env`. What a server prints may hold its secrets.
-    if (!('url' in server))
-      return new StdioClientTransport({ ...server, stderr: 'ignore', maxBufferSize: replyBytesMax });
+    if (!('url' in server)) return stdioTransport(server);
     return new StreamableHTTPClientTransport(new URL(server.url), {
       fetch: fetchFor(this.flights, this.#timeoutMs),
       requestInit: { headers: server.headers, redirect: 'manual' },

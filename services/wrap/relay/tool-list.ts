@@ -6,6 +6,8 @@ import type { Upstream } from './upstream.ts';
 
 export type Tool = JsonObject & { name: string };
 
+const pagesMax = 1000;
+
 const isTool = (value: Json): value is Tool => isJsonObject(value) && typeof value.name === 'string';
 
 function entriesIn({ body }: Message): Json[] {
@@ -46,21 +48,26 @@ export class ToolList {
 
   async #list(upstream: Upstream, call: Message): Promise<void> {
     const cursors = new Set<Json>();
-    const found: Tool[] = [];
-    for (let params: JsonObject = {}; ; ) {
+    const found = new Map<string, Tool>();
+    for (let params: JsonObject = {}, pages = 1; ; pages++) {
       const { response, loss } = await upstream.ask(ownRequest('tools/list', params, call));
+      // Some servers mean "no more" by an empty cursor, and refuse it.
+      if (params.cursor === '' && response?.body.error) break;
       if (!response?.body.result) {
         const cause = loss?.cause ?? objectAt(response?.body, 'error').message;
         throw new Fault(`The server did not list its tools: ${cause}.`);
       }
-      found.push(...this.see(response));
-      const { nextCursor: cursor } = objectAt(response.body, 'result');
-      if (!cursor || cursors.has(cursor)) break;
+      const foundBefore = found.size;
+      for (const tool of this.see(response)) found.set(tool.name, tool);
+      const { nextCursor: cursor = null } = objectAt(response.body, 'result');
+      // A cursor is opaque: it may be empty, and a server that keeps its own place may give the same one again.
+      if (cursor === null || (cursors.has(cursor) && found.size === foundBefore)) break;
+      if (pages === pagesMax) throw new Fault(`The server's list of tools did not end within ${pagesMax} pages.`);
       cursors.add(cursor);
       params = { cursor };
     }
     // A notice of a change may have come right behind the list, and must not make a tool look unknown.
-    for (const tool of found) if (!this.#tools.has(tool.name)) this.#tools.set(tool.name, tool);
+    for (const tool of found.values()) if (!this.#tools.has(tool.name)) this.#tools.set(tool.name, tool);
   }
 }
 
