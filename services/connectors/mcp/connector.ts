@@ -1,5 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { type Client, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type Client,
+  type InputRequiredResult,
+  isInputRequiredResult,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+} from '@modelcontextprotocol/client';
 import type { JsonObject } from '../../contract/json.ts';
 import type { Reply } from '../../contract/provider.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
@@ -13,7 +22,13 @@ import { OverHttp, OverStdio, Session } from './session.ts';
 
 const missingToolWords = /\b(unknown|no such) tool\b|\b(tool( \S+)?|method) (not found|disabled)/i;
 
-type ToolCall = { name: string; arguments: JsonObject };
+/** Both as in the SDK's own loop, which would not tell us whether a round was sent. */
+const roundsMax = 10;
+const roundGapMs = 250;
+
+type ToolCall = { name: string; arguments: JsonObject; requestState?: string };
+/** The server asks nothing, and wants the same call again with this state. */
+type Continuation = { requestState: string };
 
 export function open(spec: ConnectorSpec): Connector {
   const server = spec.settings?.command === undefined ? settingsOf(spec, OverHttp) : settingsOf(spec, OverStdio);
@@ -27,7 +42,7 @@ export function open(spec: ConnectorSpec): Connector {
     }
   }
 
-  async function callTool(session: Session, client: Client, tool: ToolCall, call: Call): Promise<Reply> {
+  async function callTool(session: Session, client: Client, tool: ToolCall, call: Call): Promise<Reply | Continuation> {
     const id = randomUUID();
     const { deadline, ref, traceparent } = call;
     const controller = new AbortController();
@@ -53,9 +68,11 @@ export function open(spec: ConnectorSpec): Connector {
             if (client.getProtocolEra() !== 'modern') flight.lastEventId = eventId;
           },
           toolDefinition: session.definitionOf(tool.name),
+          allowInputRequired: true,
         },
       );
       const result = await byDeadline(calling, deadline);
+      if (isInputRequiredResult(result)) return continuationOf(result);
       if (result !== late) return resultOf(result as JsonObject);
       // A slow server is left to finish. One that answers nothing at all is replaced.
       session.listTools(client, spec.timeoutMs).catch(() => {
@@ -75,6 +92,19 @@ export function open(spec: ConnectorSpec): Connector {
   }
 
   async function sendIn(session: Session, tool: ToolCall, call: Call): Promise<Reply> {
+    let answer = await sendRound(session, tool, call);
+    if ('outcome' in answer) return answer;
+    for (let rounds = 1; !('outcome' in answer); rounds++) {
+      if (rounds === roundsMax) return { outcome: 'uncertain', detail: `no result in ${roundsMax} rounds` };
+      await sleep(Math.max(0, Math.min(roundGapMs, remainingMs(call.deadline))));
+      answer = await sendRound(session, { ...tool, ...answer }, call);
+    }
+    if (answer.outcome === 'succeeded') return answer;
+    // An earlier round may have had the effect. With no response, no `failed_when` can conclude otherwise.
+    return { ...answer, outcome: 'uncertain', detail: `${answer.detail}, in a later round`, response: undefined };
+  }
+
+  async function sendRound(session: Session, tool: ToolCall, call: Call): Promise<Reply | Continuation> {
     const client = await byDeadline(session.ready, call.deadline).catch(nameOf);
     if (typeof client === 'string') return { outcome: 'retry', detail: `no handshake: ${client}` };
     if (client === late || remainingMs(call.deadline) <= 0) return { outcome: 'retry', detail: tooLateToSend };
@@ -112,6 +142,12 @@ export function open(spec: ConnectorSpec): Connector {
       await Promise.all([...sessions].map((session) => session.close()));
     },
   };
+}
+
+/** Nobody is here to answer a question, and the tool may have done its work before it asked. */
+function continuationOf({ inputRequests = {}, requestState }: InputRequiredResult): Continuation | Reply {
+  if (requestState !== undefined && Object.keys(inputRequests).length === 0) return { requestState };
+  return { outcome: 'uncertain', detail: 'the tool asked for input' };
 }
 
 /** A tool that reports an error may have done part of its work, or all of it. */
