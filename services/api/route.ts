@@ -66,6 +66,8 @@ export function register(app: App, vitals: Vitals, route: Route): void {
   app.on(route.anyMethod ? 'ALL' : route.method, route.path.replace(pathParameter, ':$1'), async (call) => {
     try {
       if (route.open) return await route.handle(call);
+      // A route that needs no time still works if this fails.
+      await vitals.ledger.clock.ready().catch(() => {});
       const found = authenticate(vitals, call);
       const caller = found instanceof Promise ? await found : found;
       requireRole(caller, route.roles);

@@ -4,7 +4,7 @@ import type { Finding, HttpRequest, ProviderResponse, Reading, RenderedRequest, 
 export interface Call {
   /** The provider key. */
   ref: string;
-  /** On the `performance.now()` clock. No byte may leave after it, and the call returns by then. */
+  /** On the `steadyNow()` clock. No byte may leave after it, and the call returns by then. */
   deadline: number;
   traceparent: string | null;
   /** Under a broker. It is for this call alone, so nothing that another call uses may keep it. */

@@ -1,8 +1,10 @@
+import { steadyNow } from '../contract/steady-time.ts';
+
 /** What `byDeadline` gives when time ran out first. */
 export const late = Symbol('late');
 
 export function remainingMs(deadline: number): number {
-  return deadline - performance.now();
+  return deadline - steadyNow();
 }
 
 /** For a library's own timeout. It is later than the deadline, so that the deadline always fires first. */

@@ -1,4 +1,5 @@
 import type { Access, Connector, NoAccess } from '../connectors/connector.ts';
+import { steadyNow } from '../contract/steady-time.ts';
 import { saltedDigest } from '../kernel/json/digest.ts';
 import type { IntentRecord } from '../kernel/record.ts';
 
@@ -20,9 +21,9 @@ export async function reachAsUser(
 ): Promise<Reach | NoAccess> {
   const { id, user, tenant, agent, action, traceparent } = record.intent;
   if (user === null || !shared.forUser) return { detail: 'it is for no user', isFinal: true };
-  const askedAt = performance.now();
+  const askedAt = steadyNow();
   const access = await shared.forUser({ user, tenant, agent, action, connector: name, receipt: id }, traceparent);
   if ('detail' in access) return access;
   const account = saltedDigest(salt, ['account', id, access.account]);
-  return { ...access, account, spentMs: performance.now() - askedAt };
+  return { ...access, account, spentMs: steadyNow() - askedAt };
 }

@@ -1,5 +1,6 @@
 import type { Call, Connector } from '../connectors/connector.ts';
 import type { Finding, HttpRequest, Reading } from '../contract/provider.ts';
+import { steadyNow } from '../contract/steady-time.ts';
 import type { Action, Expression, Scope } from '../kernel/catalog.ts';
 import { type Looked, lookupAttempt, settleCheck, settleFirstLookup } from '../kernel/execution/findings.ts';
 import { readCheck, readLookup, readOwnFinding, unanswered } from '../kernel/execution/outcome.ts';
@@ -20,7 +21,7 @@ interface Reader {
 }
 
 export function callFor({ intent }: IntentRecord, { execution }: Action): Call {
-  const deadline = performance.now() + execution.connector.timeoutMs;
+  const deadline = steadyNow() + execution.connector.timeoutMs;
   return { ref: intent.ref as string, deadline, traceparent: intent.traceparent };
 }
 

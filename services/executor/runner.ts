@@ -73,6 +73,7 @@ export class Runner {
     const { store, stopping } = this.parts;
     let work = first;
     for (let taken = 0; work; taken++) {
+      await this.parts.ledger.clock.ready();
       if (stopping.aborted || taken === stepsMax) return this.wake(work.record, wakeDelayMsMax);
       const moment = store.moment();
       const step = nextStep(work, moment);

@@ -1,4 +1,5 @@
 import { batcher } from './db/batcher.ts';
+import { isTimeUnknown } from './db/clock.ts';
 import { isContention, type Statement } from './db/statement.ts';
 import { type ChangeWrite, changeStatements, changesWritten } from './execution/change-write.ts';
 import { type Ledger, perLedger } from './ledger.ts';
@@ -41,7 +42,15 @@ export async function decideAndCommit<Answer>(
 ): Promise<Answer> {
   for (let lost = 0; lost < racesLostMax; lost++) {
     const writer = ledger.marks.latest?.writer;
-    const decided = await readAndDecide(lost > 0);
+    let decided: Decided<Answer>;
+    try {
+      await ledger.clock.ready();
+      decided = await readAndDecide(lost > 0);
+    } catch (error) {
+      // The time is one of the facts.
+      if (isTimeUnknown(error)) continue;
+      throw error;
+    }
     // This process has found meanwhile that the ledger lost some of what it read.
     if (ledger.marks.latest?.writer !== writer) continue;
     const committed = decided.writes ? await commit(ledger, decided.writes).catch(ifLost) : nothing;

@@ -60,6 +60,7 @@ export class Marks extends EventEmitter<MarkNews> {
 
   /** Also makes an idle process a witness of any loss that is longer than the time between two of these. */
   async beat(hasStopped = false): Promise<void> {
+    await this.clock.ready();
     this.latest ??= this.startOver();
     const through = Math.min(this.issued + 1, ...this.underWay) - 1;
     const [, rows] = await this.commit(this.sql, false, [
@@ -88,6 +89,7 @@ export class Marks extends EventEmitter<MarkNews> {
     try {
       const marking = statement(sql, mark, before.writer, count, `{${before.counts}}`, accepts);
       const [, ...results] = await transact(sql, marking, ...statements);
+      await this.clock.ready();
       if (this.latest?.writer === before.writer) {
         const others = this.latest.counts.filter((other) => !before.counts.includes(other));
         this.latest = { writer: before.writer, counts: [...others, count], at: this.clock.now() };

@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { openConnector } from '../../services/connectors/open.ts';
+import { steadyNow } from '../../services/contract/steady-time.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 
 export function specOf(type, settings, more = {}) {
@@ -32,7 +33,7 @@ export async function opened(type, settings, more = {}) {
 }
 
 export function callOf({ withinMs = 10_000, ...more } = {}) {
-  const deadline = performance.now() + withinMs;
+  const deadline = steadyNow() + withinMs;
   return { ref: randomUUID(), deadline, traceparent: null, unprotected: false, ...more };
 }
 

@@ -8,6 +8,8 @@ import time
 import pytest
 
 from intentd import AsyncClient, Client, IntentError, NoEffect, UnexpectedReply, current_grant
+from intentd._clock import steady_now
+from intentd._grant import Grant
 from scripted import CASES, Scripted, has
 
 INTENT = CASES["intent"]
@@ -113,6 +115,15 @@ def test_a_report_goes_on_in_the_background():
         for thread in threading.enumerate():
             if thread.name == "intentd-report":
                 thread.join(30)
+
+
+def test_a_sleep_ends_the_lease(monkeypatch):
+    grant = Grant("rcpt_1", "ref", steady_now() + 3600)
+    wall = time.time
+    monkeypatch.setattr(time, "time", lambda: wall() - 7200)
+    assert not grant.lost
+    monkeypatch.undo()
+    assert grant.lost
 
 
 def lost(request):

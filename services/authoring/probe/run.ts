@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Connector } from '../../connectors/connector.ts';
 import type { Finding, ProviderResponse, RenderedRequest } from '../../contract/provider.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import type { Action, Scope } from '../../kernel/catalog.ts';
 import { readLookup, readOwnFinding, readReply, unanswered } from '../../kernel/execution/outcome.ts';
 import { type Judgement, judgeReplay } from './replay.ts';
@@ -25,7 +26,7 @@ export async function probe(connector: Connector, { action, scope, request }: Sa
   const { lookup, connector: spec } = action.execution;
   const canLookUp = lookup !== null || spec.ownLookup !== null;
   const firstSentAt = Date.now();
-  const call = () => ({ ref: scope.ref, deadline: performance.now() + spec.timeoutMs, traceparent: null });
+  const call = () => ({ ref: scope.ref, deadline: steadyNow() + spec.timeoutMs, traceparent: null });
 
   async function send() {
     const reply = await connector.send(request, { ...call(), unprotected: true });

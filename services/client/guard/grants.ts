@@ -1,6 +1,7 @@
 import type { DeclareRequest, DeliveryRequest, ExtendedReceipt, ReportRequest } from '../../contract/grant.ts';
 import type { ActionSummary } from '../../contract/operations.ts';
 import type { Receipt, SubmittedReceipt } from '../../contract/receipt.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import type { AnyActions, Intent } from '../agent.ts';
 import type { Reply } from '../reply.ts';
 import type { Call, CallOptions, Transport, WaitOptions } from '../transport.ts';
@@ -24,9 +25,11 @@ export interface GrantCalls<Actions = AnyActions> {
 export function grantCalls<Actions>(send: Transport): GrantCalls<Actions> {
   async function timed<T extends Pick<SubmittedReceipt, 'grant'>>(call: Call<T>): Promise<Reply<Timed<T>>> {
     let sentAt = 0;
-    const reply = await send({ ...call, onSend: () => (sentAt = performance.now()) });
+    const reply = await send({ ...call, onSend: () => (sentAt = steadyNow()) });
     if (reply.problem) return reply;
-    return { data: { ...reply.data, validUntil: sentAt + (reply.data.grant?.deadline_ms ?? 0) } };
+    // The time since the send includes any sleep, which `performance.now()` may have missed.
+    const validUntil = performance.now() + (reply.data.grant?.deadline_ms ?? 0) - (steadyNow() - sentAt);
+    return { data: { ...reply.data, validUntil } };
   }
   return {
     declare: (action, body, options) =>

@@ -1,8 +1,13 @@
+import { steadyNow } from '../../contract/steady-time.ts';
 import { sleep } from '../transport.ts';
 import type { GrantCalls } from './grants.ts';
 
 /** Keeps requests that fail at once from following each other without a pause. */
 const gapMsMin = 10;
+/** A timer stands still while the machine sleeps, so the time is looked at this often. */
+const lookMs = 100;
+
+const onSteadyClock = (time: number): number => time - performance.now() + steadyNow();
 
 /** Why a lease's signal is aborted though the lease goes on. */
 export class Stopped extends Error {}
@@ -17,8 +22,8 @@ export interface Lease {
 export function keepLease(calls: Pick<GrantCalls, 'extend'>, id: string, grant: string, validUntil: number): Lease {
   const lost = new AbortController();
   const released = new AbortController();
-  let until = validUntil;
-  const left = () => until - performance.now();
+  let until = onSteadyClock(validUntil);
+  const left = () => until - steadyNow();
   const release = () => {
     clearTimeout(expiry);
     released.abort();
@@ -27,7 +32,11 @@ export function keepLease(calls: Pick<GrantCalls, 'extend'>, id: string, grant: 
     release();
     lost.abort(new Error(`The lease on ${id} was lost.`));
   };
-  let expiry = setTimeout(lose, left());
+  function look(): void {
+    if (left() <= 0) lose();
+    else expiry = setTimeout(look, Math.min(left(), lookMs));
+  }
+  let expiry = setTimeout(look, Math.min(left(), lookMs));
 
   async function renew(): Promise<void> {
     for (;;) {
@@ -40,9 +49,7 @@ export function keepLease(calls: Pick<GrantCalls, 'extend'>, id: string, grant: 
       if (reply?.problem?.code === 'already_decided') return lose();
       if (!reply?.data) continue;
       if (reply.data.stop) lost.abort(new Stopped(`The user stopped a call that waited for ${id}.`));
-      until = reply.data.validUntil;
-      clearTimeout(expiry);
-      expiry = setTimeout(lose, left());
+      until = onSteadyClock(reply.data.validUntil);
     }
   }
   // Only the sleep can reject, when the lease is released.

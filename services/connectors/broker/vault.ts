@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { HeaderName } from '../../contract/files/values.ts';
 import type { Json } from '../../contract/json.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import type { Credential, CredentialRequest, NoAccess } from '../connector.ts';
 import { Endpoint, framingHeaders, HeaderValue, HeaderValues, HttpUrl } from '../http/endpoint.ts';
 
@@ -64,7 +65,7 @@ export class Vault {
       body: JSON.stringify(asked),
     };
     const exchange = await this.#endpoint.exchange(request, {
-      deadline: performance.now() + this.timeoutMs,
+      deadline: steadyNow() + this.timeoutMs,
       traceparent,
     });
     if (exchange.kind !== 'answered')

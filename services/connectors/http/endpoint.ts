@@ -1,6 +1,7 @@
 import { buildConnector, Client } from 'undici';
 import { z } from 'zod';
 import type { HttpRequest } from '../../contract/provider.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import { conceal } from '../conceal.ts';
 import type { Call } from '../connector.ts';
 import { tooLateToSend } from '../deadline.ts';
@@ -73,7 +74,7 @@ export class Endpoint {
   exchange(request: HttpRequest, call: Omit<Call, 'ref'>, extras: Extras = {}): Promise<Exchange> {
     return new Promise((resolve) => {
       if (this.#closed) return resolve({ kind: 'unsent', detail: 'the connector was closed' });
-      if (performance.now() >= call.deadline) return resolve({ kind: 'unsent', detail: tooLateToSend });
+      if (steadyNow() >= call.deadline) return resolve({ kind: 'unsent', detail: tooLateToSend });
       const fresh = extras.fresh === true;
       const client = (fresh ? undefined : this.#idle.pop()) ?? this.#newClient();
       const handler = new ExchangeHandler(call.deadline, this.#timeoutMs, (exchange, connectionIsClean) => {

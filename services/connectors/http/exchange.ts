@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Dispatcher } from 'undici';
 import type { ProviderResponse } from '../../contract/provider.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import { safeCauseOf } from '../cause.ts';
 import { atDeadline, noReplyIn, tooLateToSend } from '../deadline.ts';
 import { decodeBody, replyBytesMax } from './body.ts';
@@ -34,7 +35,7 @@ export class ExchangeHandler implements Dispatcher.DispatchHandler {
   onRequestStart(controller: Dispatcher.DispatchController): void {
     // It also puts a written request back in its queue when it closes a socket for reasons of its own.
     if (this.#written) this.#breakOff('connection closed');
-    else if (performance.now() >= this.#deadline) this.#breakOff(tooLateToSend);
+    else if (steadyNow() >= this.#deadline) this.#breakOff(tooLateToSend);
     if (this.#done === null) controller.abort(new Error('not to be sent'));
     else this.#written = true;
   }

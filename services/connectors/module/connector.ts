@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import type { Json } from '../../contract/json.ts';
 import type { Finding, ProviderResponse } from '../../contract/provider.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import type { ConnectorSpec } from '../../kernel/catalog.ts';
 import { cleanJson, cleanText } from '../../kernel/json/clean.ts';
 import { safeCauseOf } from '../cause.ts';
@@ -98,7 +99,7 @@ async function load(spec: ConnectorSpec): Promise<{ execute: Execute; lookup?: L
   const refuse = (why: string) => new Error(`Connector ${spec.name}: ${path} ${why}`);
   // Node caches a module, and its failure to load, under its URL for the life of the process.
   const importing = stat(path).then(({ mtimeMs }) => import(`${pathToFileURL(path)}?v=${spec.revision}-${mtimeMs}`));
-  const loaded = await byDeadline(importing, performance.now() + spec.timeoutMs).catch((error: unknown) => {
+  const loaded = await byDeadline(importing, steadyNow() + spec.timeoutMs).catch((error: unknown) => {
     throw refuse(`cannot be loaded: ${cleanText(String(error), detailLengthMax, spec.secrets)}`);
   });
   if (loaded === late) throw refuse('did not finish loading within the timeout.');

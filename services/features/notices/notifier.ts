@@ -1,4 +1,5 @@
 import type { Reply } from '../../contract/provider.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import type { Catalog, NotifyTarget } from '../../kernel/catalog.ts';
 import { sha256 } from '../../kernel/json/digest.ts';
 import { noticesFor } from '../../kernel/notices/targets.ts';
@@ -87,7 +88,7 @@ export class Notifier {
     const { ledger, publicUrl } = this;
     const { n, intent_id: id, event, at } = notice;
     if (target.slack || event === 'changed') {
-      return deliverToSlack(target, notice, { ledger, catalog, publicUrl, deadline: performance.now() + timeoutMs });
+      return deliverToSlack(target, notice, { ledger, catalog, publicUrl, deadline: steadyNow() + timeoutMs });
     }
     // The receipt's id is in it because a restored ledger gives out numbers again.
     const webhookId = `msg_${sha256(`${id}:${n}`).slice(0, 32)}`;

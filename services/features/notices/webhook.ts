@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../contract/json.ts';
 import type { Reply } from '../../contract/provider.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 
 /** Posts one notice to operators as a Standard Webhook, signed when there is a secret. It never rejects. */
 export async function postNotice(
@@ -19,7 +20,7 @@ export async function postNotice(
 
   const body = JSON.stringify(payload);
   const request = { method: 'POST', path: '', headers: webhookHeaders(signer, id, body), body };
-  const call = { deadline: performance.now() + timeoutMs, traceparent: null };
+  const call = { deadline: steadyNow() + timeoutMs, traceparent: null };
   // A fresh connection ends with its request, so the endpoint holds nothing to close.
   return replyOf(await new Endpoint(target.url, {}, timeoutMs).exchange(request, call, { fresh: true }), null);
 }

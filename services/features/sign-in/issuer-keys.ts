@@ -2,6 +2,7 @@ import { createLocalJWKSet, errors, type JSONWebKeySet, type JWTVerifyGetKey } f
 import { Refusal } from '../../api/reply.ts';
 import { causeOf, type Log } from '../../contract/log.ts';
 import { problem } from '../../contract/problem.ts';
+import { steadyNow } from '../../contract/steady-time.ts';
 import { discover, type Metadata, readDocument } from './discovery.ts';
 
 /** A key that the issuer has withdrawn works for at most this long, as long as the issuer can be reached. */
@@ -42,7 +43,7 @@ export class IssuerKeys {
   };
 
   async #current() {
-    if (!this.#known || performance.now() - this.#known.at > freshMs) {
+    if (!this.#known || steadyNow() - this.#known.at > freshMs) {
       const reading = this.#refresh();
       // Once it is known to be down, requests go on with the keys in hand and do not wait for it.
       if (!this.#known || !this.#isDown) await reading;
@@ -53,7 +54,7 @@ export class IssuerKeys {
 
   /** Never rejects. */
   async #refresh(): Promise<void> {
-    if (performance.now() - this.#triedAt >= cooldownMs) this.#reading ??= this.#read();
+    if (steadyNow() - this.#triedAt >= cooldownMs) this.#reading ??= this.#read();
     await this.#reading;
   }
 
@@ -61,14 +62,14 @@ export class IssuerKeys {
     try {
       const metadata = await discover(this.url);
       const keys = createLocalJWKSet((await readDocument(metadata.jwks_uri)) as JSONWebKeySet);
-      this.#known = { metadata, keys, at: performance.now() };
+      this.#known = { metadata, keys, at: steadyNow() };
       if (this.#isDown) this.log.info({ issuer: this.url }, "An issuer's keys can be read again");
       this.#isDown = false;
     } catch (error) {
       if (!this.#isDown) this.log.warn({ issuer: this.url, cause: causeOf(error) }, "An issuer's keys cannot be read");
       this.#isDown = true;
     }
-    this.#triedAt = performance.now();
+    this.#triedAt = steadyNow();
     this.#reading = null;
   }
 }

@@ -7,6 +7,7 @@ const outageCodes = new Set([
   '25P04', // transaction_timeout
   '55P03', // lock_timeout
   'STANDBY_UNCONFIRMED',
+  'TIME_UNKNOWN',
   // postgres.js
   'CONNECTION_CLOSED',
   'CONNECTION_DESTROYED',

@@ -1,4 +1,5 @@
 import type postgres from 'postgres';
+import { steadyNow } from '../../contract/steady-time.ts';
 
 // A commit becomes visible on the primary without its synchronous standby when its wait is canceled, when its backend
 // is terminated, and when the primary restarts. A failover then loses it. No session can tell such a commit from any
@@ -35,7 +36,7 @@ export class StandbyGuard {
 
   /** Whether a transaction that starts now must include `waitForStandby`. */
   get isNeeded(): boolean {
-    return performance.now() >= this.#noStandbyUntil;
+    return steadyNow() >= this.#noStandbyUntil;
   }
 
   /** Postgres reports a commit whose wait was canceled as a success, with only this warning. Its text is translated. */

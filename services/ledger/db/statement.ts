@@ -1,4 +1,5 @@
 import type postgres from 'postgres';
+import { steadyNow } from '../../contract/steady-time.ts';
 import { statedFormat } from './format.ts';
 import { standbyGuards, waitForStandby } from './standby.ts';
 
@@ -53,7 +54,7 @@ async function commit(sql: postgres.Sql, statements: Statement[]): Promise<objec
   // A pooler's sessions do not start with our `synchronous_commit`.
   if (!guard.isNeeded && plannedPools.has(sql)) return guard.confirm(send(statements));
 
-  const askedAt = performance.now();
+  const askedAt = steadyNow();
   const [asked, ...results] = await guard.confirm(send([statement(sql, waitForStandby), ...statements]));
   guard.heard(asked?.[0] as Parameters<typeof guard.heard>[0], askedAt);
   return results;

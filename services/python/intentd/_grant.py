@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from ._clock import steady_now
 from ._contract import GrantTerms, JsonObject, Receipt, SubmittedReceipt
 from ._errors import IntentError, UnexpectedReply
 from ._io import run_blocking
@@ -37,7 +38,7 @@ class Grant:
     @property
     def lost(self) -> bool:
         """The lease has ended, so start nothing new. What the function returns is still reported."""
-        return time.monotonic() >= self._deadline
+        return steady_now() >= self._deadline
 
 
 _current: ContextVar[Grant] = ContextVar("intentd.grant")
@@ -78,8 +79,8 @@ class Lease:
 
     def _extend_until(self, ended: threading.Event) -> None:
         grant = self.grant
-        while not ended.wait(max((grant._deadline - time.monotonic()) / 3, 0.02)) and not grant.lost:
-            sent_at = time.monotonic()
+        while not ended.wait(max((grant._deadline - steady_now()) / 3, 0.02)) and not grant.lost:
+            sent_at = steady_now()
             # A silent try must leave time for another.
             timeout = max((grant._deadline - sent_at) / 2, 0.1)
             request = self._blocking.request("POST", f"{self._path}/extend", {"grant": self._id}, timeout=timeout)

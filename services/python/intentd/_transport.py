@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import httpx
 
+from ._clock import steady_now
 from ._contract import Members, Problem
 from ._errors import IntentError, UnexpectedReply, not_found, unavailable
 from ._io import IO
@@ -125,10 +126,10 @@ class Transport:
     async def send_timed(
         self, shape: type[T], request: httpx.Request, recover: Callable[[], Awaitable[T | None]] | None = None
     ) -> tuple[T, float]:
-        """Also gives the monotonic time just before the try that was answered."""
+        """Also gives `steady_now()` just before the try that was answered."""
         give_up_at = math.inf
         for tries in itertools.count():
-            sent_at = time.monotonic()
+            sent_at = steady_now()
             try:
                 return await self.send_once(shape, request), sent_at
             except IntentError as error:

@@ -2,6 +2,7 @@ import { Endpoint } from '../../../connectors/http/endpoint.ts';
 import { replyOf } from '../../../connectors/http/outcome.ts';
 import { isJsonObject, type JsonObject } from '../../../contract/json.ts';
 import type { Reply } from '../../../contract/provider.ts';
+import { steadyNow } from '../../../contract/steady-time.ts';
 
 /** Calls a method of Slack's Web API once. It never rejects. When Slack refuses, `detail` is its error code. */
 export async function callSlack(
@@ -13,7 +14,7 @@ export async function callSlack(
   const endpoint = new Endpoint(
     url,
     { authorization: `Bearer ${token}` },
-    Math.max(1, Math.ceil(deadline - performance.now())),
+    Math.max(1, Math.ceil(deadline - steadyNow())),
   );
   const headers = { 'content-type': 'application/json; charset=utf-8' };
   const request = { method: 'POST', path: `/${method}`, headers, body: JSON.stringify(args) };
