@@ -13,7 +13,8 @@ import type { JsonObject } from '../json.ts';
 /** Not from XDG variables, which a desktop client and a shell often disagree on. Each would get its own ledger. */
 export const defaultDir = (): string => join(homedir(), '.intentd-wrap');
 
-export const serviceFolder = (dir: string): string => join(dir, '.intentd', 'wraps');
+export const dataFolder = (dir: string): string => join(dir, '.intentd');
+export const serviceFolder = (dir: string): string => join(dataFolder(dir), 'wraps');
 export const logPath = (dir: string): string => join(serviceFolder(dir), 'service.log');
 export const socketName = 'service';
 

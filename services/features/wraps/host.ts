@@ -1,14 +1,22 @@
 // The process that serves a workspace for its wraps: `node host.js <dir>`. It listens before it loads the service.
 import { once } from 'node:events';
-import { chmodSync, fstatSync, ftruncateSync, rmSync } from 'node:fs';
+import { chmodSync, fstatSync, ftruncateSync, rmSync, statSync } from 'node:fs';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { Fault } from '../../contract/fault.ts';
+import { displacedLedger, LedgerPlace } from '../../contract/ledger-place.ts';
 import { causeOf } from '../../contract/log.ts';
 import { byShortPath } from '../../contract/socket-path.ts';
-import { type Address, type Listing, type Sighting, serviceFolder, socketName } from '../../contract/wraps/host.ts';
+import {
+  type Address,
+  dataFolder,
+  type Listing,
+  type Sighting,
+  serviceFolder,
+  socketName,
+} from '../../contract/wraps/host.ts';
 import { lockFolder } from '../../ledger/db/embedded/lock.ts';
 
 /** A client that restarts finds the service still there. */
@@ -16,6 +24,7 @@ const lingerMs = 1500;
 /** The wrap that started this process may have been killed before it could connect. */
 const firstWrapMsMax = 5000;
 const closingMsMax = 30_000;
+const lookMs = 250;
 const logBytesMax = 8 * 1024 * 1024;
 
 const [dir = ''] = process.argv.slice(2);
@@ -30,10 +39,19 @@ const wraps = new Set<Socket>();
 const server = createServer({ headersTimeout: 0, requestTimeout: 0 }, serve).on('connection', count);
 rmSync(join(folder, socketName), { force: true });
 await byShortPath(folder, (short) => once(server.listen(join(short, socketName)), 'listening'));
+const ownSocket = socketInode();
+const place = new LedgerPlace(dataFolder(dir));
+let isStopping = false;
+let wasUnreachable = false;
+setInterval(stopIfUnreachable, lookMs).unref();
 let idle = setTimeout(stopIfIdle, firstWrapMsMax);
 for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, stop);
 
 const loading = import('./workspace.ts').then(({ WrapsWorkspace }) => new WrapsWorkspace(dir));
+
+function socketInode(): number | undefined {
+  return statSync(join(folder, socketName), { throwIfNoEntry: false })?.ino;
+}
 
 async function answer(request: IncomingMessage): Promise<Listing | Address> {
   const route = `${request.method} ${request.url}`;
@@ -48,6 +66,7 @@ async function answer(request: IncomingMessage): Promise<Listing | Address> {
 }
 
 function serve(request: IncomingMessage, response: ServerResponse): void {
+  if (place.isDisplaced()) return void response.writeHead(500).end(displacedLedger(dataFolder(dir)));
   answer(request).then(
     (value) => response.end(JSON.stringify(value)),
     (error) => response.writeHead(500).end(causeOf(error)),
@@ -68,9 +87,22 @@ function stopIfIdle(): void {
   setImmediate(() => wraps.size === 0 && stop());
 }
 
+/**
+ * Without its socket no new wrap can find this host, so it makes way for another. But if the ledger has gone too, it
+ * stays: its lock keeps an empty ledger from repeating the writes of its wraps. It looks twice, since deleting takes time.
+ */
+function stopIfUnreachable(): void {
+  const isUnreachable = !place.isDisplaced() && socketInode() !== ownSocket;
+  if (isUnreachable && wasUnreachable) void stop();
+  wasUnreachable = isUnreachable;
+}
+
 async function stop(): Promise<void> {
-  if (!server.listening) return;
-  server.close();
+  if (isStopping) return;
+  isStopping = true;
+  // Closing removes whatever is at the socket's path, which may be the next host's by now.
+  if (socketInode() === ownSocket) server.close();
+  else server.on('connection', (socket) => socket.destroy());
   setTimeout(() => process.exit(0), closingMsMax);
   await (await loading).close();
   process.exit(0);

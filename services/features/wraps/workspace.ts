@@ -37,6 +37,8 @@ export class WrapsWorkspace {
   #isClosed = false;
   /** Set once the files of an earlier release have been looked at. */
   #upgradeNotes: Notes | undefined;
+  /** Wraps hold these, so they stay the same even if their files are deleted. */
+  readonly #tokens = new Map<string, string>();
 
   constructor(private readonly dir: string) {
     this.#turn = this.#create();
@@ -60,7 +62,7 @@ export class WrapsWorkspace {
       });
       if (!catalog().principals.has(id))
         throw new Fault(`infra/intentd.yaml in ${this.dir} needs a principal "${id}".`);
-      return { url, token: devToken(this.dir, id) };
+      return { url, token: this.#tokenFor(id) };
     });
   }
 
@@ -68,6 +70,12 @@ export class WrapsWorkspace {
   close(): Promise<void> {
     this.#isClosed = true;
     return this.#inTurn(async () => this.#service?.close());
+  }
+
+  #tokenFor(id: string): string {
+    const token = this.#tokens.get(id) ?? devToken(this.dir, id);
+    this.#tokens.set(id, token);
+    return token;
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -95,7 +103,7 @@ export class WrapsWorkspace {
     await this.#upgrade();
     // Not from the environment, which is a wrapped server's: its DATABASE_URL and PORT are its own.
     const settings = readSettings({ PORT: '0', INTENTD_DRAIN_SECONDS: drainSeconds }, dir);
-    const tokenFor = (id: string) => devToken(dir, id);
+    const tokenFor = (id: string) => this.#tokenFor(id);
     this.#service ??= await startService({ dir, role: 'all', env: process.env, settings, log: this.#log, tokenFor });
     return this.#service;
   }

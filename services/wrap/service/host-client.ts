@@ -7,10 +7,12 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Fault } from '../../contract/fault.ts';
+import { displacedLedger, LedgerPlace, tellsOfDisplacement } from '../../contract/ledger-place.ts';
 import { byShortPath } from '../../contract/socket-path.ts';
 import {
   type Address,
   agentId,
+  dataFolder,
   type Listing,
   logPath,
   operatorId,
@@ -69,8 +71,14 @@ export class HostClient {
   #agent: Promise<Address> | undefined;
   /** Resolves once the requests so far have left. */
   #sent: Promise<unknown> = Promise.resolve();
+  /** A wrap keeps to one ledger. Any other would not know the writes that it has passed on. */
+  readonly #place: LedgerPlace;
+  /** It went before this wrap could see it. A retry of a refused call must not meet an empty one. */
+  #isLedgerGone = false;
 
-  constructor(private readonly dir: string) {}
+  constructor(private readonly dir: string) {
+    this.#place = new LedgerPlace(dataFolder(dir));
+  }
 
   /** Undefined unless the host is running already. */
   static async ifRunning(dir: string): Promise<HostClient | undefined> {
@@ -80,7 +88,8 @@ export class HostClient {
     return host;
   }
 
-  agent(): Promise<Address> {
+  async agent(): Promise<Address> {
+    this.#expectSameLedger();
     this.#agent ??= this.#ask<Address>('GET', `/address/${agentId}`).catch((error) => {
       this.#agent = undefined;
       throw error;
@@ -101,7 +110,12 @@ export class HostClient {
     this.#release();
   }
 
+  #expectSameLedger(): void {
+    if (this.#isLedgerGone || this.#place.isDisplaced()) throw new Fault(displacedLedger(dataFolder(this.dir)));
+  }
+
   async #ask<T>(method: string, path: string, body?: string, isRetry = false): Promise<T> {
+    this.#expectSameLedger();
     const signal = AbortSignal.timeout(startMsMax);
     const sending = this.#connect().then((socket) =>
       request({ method, path, signal, createConnection: () => socket }).end(body),
@@ -109,6 +123,11 @@ export class HostClient {
     this.#sent = Promise.allSettled([this.#sent, sending.then((outgoing) => once(outgoing, 'finish'))]).then(() => {});
     const response = await responseTo(await sending).catch((error: NodeJS.ErrnoException) => error);
     if (!(response instanceof Error)) {
+      if (response.status !== 200 && tellsOfDisplacement(response.text)) {
+        this.#isLedgerGone = !this.#place.hasSeenLedger;
+        // Held, it would never make way for a new one.
+        this.#release();
+      }
       if (response.status !== 200) throw new Fault(response.text);
       return JSON.parse(response.text);
     }

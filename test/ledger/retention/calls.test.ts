@@ -25,7 +25,7 @@ describe.runIf(hasPostgres)("a caller connector's retain", () => {
   let [stack, service, ledger] = [];
 
   async function pass(hours, connector, action = {}) {
-    const clock = { now: () => ledger.clock.now() + hours * 3_600_000 };
+    const clock = { ...ledger.clock, now: () => ledger.clock.now() + hours * 3_600_000 };
     await eraseExpired({ ...ledger, clock }, await catalogOf(filesWith(connector, action), stack.env));
   }
   const post = async (who, path, body) => (await service.as(who).post(path, body)).body;

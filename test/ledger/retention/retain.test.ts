@@ -35,7 +35,7 @@ describe.runIf(hasPostgres)('a pass', () => {
 
   /** Runs one pass as it would run this many hours from now. */
   async function pass(retain, hours) {
-    const clock = { now: () => ledger.clock.now() + hours * hourMs };
+    const clock = { ...ledger.clock, now: () => ledger.clock.now() + hours * hourMs };
     return eraseExpired({ ...ledger, clock }, await catalogOf(filesWith(retain), stack.env));
   }
   const erasedCount = async () => (await ledger.sql`select from intentd.states where erased`).length;

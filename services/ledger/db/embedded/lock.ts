@@ -1,6 +1,6 @@
-import { randomBytes, randomInt } from 'node:crypto';
+import { hash, randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, realpathSync, rmSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -58,4 +58,21 @@ export function lockFolder(folder: string): Promise<Lock | undefined> {
       await sleep(randomInt(pauseMsMax));
     }
   });
+}
+
+/**
+ * Locks the path of a folder that the caller has locked, or gives `undefined` if it is held. A folder's own lock goes
+ * where the folder goes. This one stays, so no new ledger starts at a path whose ledger is still served.
+ */
+export async function lockPath(folder: string): Promise<Lock | undefined> {
+  // Not TMPDIR, which a desktop client and a shell often disagree on.
+  const locks = `/tmp/intentd-paths-${process.getuid?.()}`;
+  mkdirSync(locks, { recursive: true, mode: 0o700 });
+  if (lstatSync(locks).uid !== process.getuid?.()) throw new Error(`${locks} belongs to another user`);
+  const path = join(locks, hash('sha256', realpathSync(folder)).slice(0, 32));
+  if (await isAlive(path)) return undefined;
+  rmSync(path, { force: true });
+  const server = createServer((socket) => socket.destroy()).unref();
+  await once(server.listen(path), 'listening');
+  return { release: () => void server.close() };
 }

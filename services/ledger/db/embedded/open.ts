@@ -2,11 +2,12 @@ import { mkdirSync, statfsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import postgres from 'postgres';
-import type { Log } from '../../../contract/log.ts';
+import { displacedLedger, LedgerPlace } from '../../../contract/ledger-place.ts';
+import { causeOf, type Log } from '../../../contract/log.ts';
 import { Subscriptions } from '../../execution/subscriptions.ts';
 import { type Database, DatabaseOpenError } from '../database.ts';
 import { abandonEngine, startEngine } from './engine.ts';
-import { type Lock, lockFolder } from './lock.ts';
+import { type Lock, lockFolder, lockPath } from './lock.ts';
 import { upkeep } from './upkeep.ts';
 import { Wire } from './wire.ts';
 
@@ -22,16 +23,22 @@ const restartFreeBytesMin = 32 * 1024 * 1024;
 const restartPauseMsMin = 500;
 const restartPauseMsMax = 30_000;
 
-async function open(folder: string, lock: Lock, log: Log): Promise<Database> {
+async function open(folder: string, unlock: () => void, log: Log): Promise<Database> {
   const data = join(folder, 'ledger');
   const closed = new AbortController();
   let restarting: Promise<void> | undefined;
   const onFatal = (reason: string) => {
-    log.error({ reason }, 'The embedded database has stopped, and will restart once its disk has room');
+    log.error(
+      { reason },
+      'The embedded database has stopped, and will restart once it is in its place and its disk has room',
+    );
     restarting = restart();
   };
   let engine = await startEngine(data);
-  let wire = new Wire(engine, onFatal);
+  // The engine would go on with the files that it has open, which nobody who comes by their path can see.
+  const place = new LedgerPlace(folder);
+  const whyUnfit = () => (place.isDisplaced() ? displacedLedger(folder) : undefined);
+  let wire = new Wire(engine, whyUnfit, onFatal);
   const subscriptions = new Subscriptions(log);
   // Everything is spelt out, so that PG* variables meant for some other database have no say.
   const sql = postgres({
@@ -61,6 +68,7 @@ async function open(folder: string, lock: Lock, log: Log): Promise<Database> {
     for (let pauseMs = restartPauseMsMin; ; ) {
       await sleep(pauseMs, undefined, { signal: closed.signal }).catch(() => {});
       if (closed.signal.aborted) return;
+      if (place.isDisplaced()) continue;
       try {
         const { bavail, bsize } = statfsSync(data);
         if (bavail * bsize < restartFreeBytesMin) continue;
@@ -72,7 +80,7 @@ async function open(folder: string, lock: Lock, log: Log): Promise<Database> {
       }
     }
     for (const { channel } of subscriptions.all) await engine.exec(`listen "${channel}"`).catch(() => {});
-    wire = new Wire(engine, onFatal);
+    wire = new Wire(engine, whyUnfit, onFatal);
     log.info({}, 'The embedded database is back');
     for (const subscription of subscriptions.all) subscriptions.announce(subscription);
   }
@@ -83,8 +91,10 @@ async function open(folder: string, lock: Lock, log: Log): Promise<Database> {
     await restarting;
     await sql.end({ timeout: closeTimeoutSeconds });
     // After a failure, the next start recovers from the log instead.
-    if (!wire.failed) await engine.close();
-    lock.release();
+    if (place.isDisplaced()) abandonEngine(engine);
+    else if (!wire.failed) await engine.close();
+    place.close();
+    unlock();
   }
 
   let closing: Promise<void> | undefined;
@@ -105,13 +115,26 @@ async function open(folder: string, lock: Lock, log: Log): Promise<Database> {
 /** Opens the ledger under `dataDir`, in this process and for this process alone, creating it if need be. */
 export async function openEmbedded(dataDir: string, log: Log): Promise<Database> {
   const folder = resolve(dataDir);
-  let lock: Lock | undefined;
+  const locks: Lock[] = [];
+  const unlock = () => {
+    for (const lock of locks) lock.release();
+  };
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
-    lock = await lockFolder(folder);
-    if (lock) return await open(folder, lock, log);
+    const onFolder = await lockFolder(folder);
+    if (onFolder) {
+      locks.push(onFolder);
+      const onPath = await lockPath(folder).catch((error): Lock => {
+        // As in a container whose /tmp is read-only.
+        log.warn({ cause: causeOf(error) }, 'If this ledger is moved or deleted, another can start at its path');
+        return { release() {} };
+      });
+      if (!onPath) throw new Error(displacedLedger(folder));
+      locks.unshift(onPath);
+      return await open(folder, unlock, log);
+    }
   } catch (cause) {
-    lock?.release();
+    unlock();
     const reason = (cause as Error).message ?? String(cause);
     throw new DatabaseOpenError(`Cannot open the embedded database in ${folder}: ${reason}`, { cause });
   }

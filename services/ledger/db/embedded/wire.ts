@@ -29,10 +29,13 @@ function fatalErrorIn(reply: Buffer): string | undefined {
 export class Wire {
   readonly #engine: PGlite;
   readonly #onFatal: (reason: string) => void;
+  readonly #whyUnfit: () => string | undefined;
   #socket: Duplex | undefined;
   #failure: Error | undefined;
 
-  constructor(engine: PGlite, onFatal: (reason: string) => void) {
+  /** `whyUnfit` is asked before each exchange. If it gives a reason, the engine is not used again. */
+  constructor(engine: PGlite, whyUnfit: () => string | undefined, onFatal: (reason: string) => void) {
+    this.#whyUnfit = whyUnfit;
     this.#engine = engine;
     this.#onFatal = onFatal;
   }
@@ -82,6 +85,8 @@ export class Wire {
 
   #exchange(messages: Buffer): Buffer {
     if (this.#failure) throw this.#failure;
+    const unfit = this.#whyUnfit();
+    if (unfit) throw this.#fail(unfit);
     const chunks: Buffer[] = [];
     const onRawData = (bytes: Uint8Array) => void chunks.push(Buffer.from(bytes));
     // Without `syncToFs` the call has finished by the time it returns its promise.
