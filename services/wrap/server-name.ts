@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { volatileVariable } from './instance.ts';
 
 const wordLengthMax = 20;
 const digestLength = 8;
@@ -30,7 +31,7 @@ const named = (word: string, identity: unknown): string =>
 export interface ServerNames {
   /** A new token leaves it as it is, so that the rules still apply and a retry is still known. */
   shared: string;
-  /** With its tokens. */
+  /** With its tokens, and all its paths. */
   ofAccount: string;
 }
 
@@ -38,10 +39,22 @@ type Settings = [name: string, value: string | undefined][];
 
 const secretName = /token|secret|key|password|credential|auth|cookie|(^|_)pat($|_)/i;
 
-function namesOf(word: string, address: unknown, settings: Settings): ServerNames {
-  const plain = settings.sort().filter(([name]) => !secretName.test(name));
-  return { shared: named(word, [address, plain]), ofAccount: named(word, [address, settings]) };
-}
+const lasting = (settings: Settings): Settings =>
+  settings.filter(([name]) => !secretName.test(name) && !volatileVariable.test(name));
+
+/** With each argument that `isPath` resolved. */
+const located = (command: readonly string[], isPath: (value: string, index: number) => boolean): string[] =>
+  command.map((arg, index) => {
+    const value = arg.replace(/^--?[\w-]+=/, '');
+    return value.startsWith('.') || isPath(value, index) ? arg.slice(0, -value.length) + resolve(value) : arg;
+  });
+
+const isFile = (value: string, index: number): boolean =>
+  value !== '' && (index > 0 || value.includes('/')) && existsSync(value);
+
+/** A server may make its data's file or folder itself, and must have the same name afterwards. */
+const isProgram = (value: string, index: number): boolean =>
+  isFile(value, index) && (index === 0 || /\.([cm]?[jt]s|py|jar|sh|rb)$/.test(value));
 
 /**
  * The digest covers what plainly makes another server: the arguments, and the variables that are named after it, such
@@ -49,17 +62,18 @@ function namesOf(word: string, address: unknown, settings: Settings): ServerName
  */
 export function namesOfCommand(command: readonly string[], env: NodeJS.ProcessEnv): ServerNames {
   const word = wordOfCommand(command);
-  const located = command.map((arg, index) => {
-    const value = arg.replace(/^--?[\w-]+=/, '');
-    const isPath = value.startsWith('.') || (value !== '' && (index > 0 || value.includes('/')) && existsSync(value));
-    return isPath ? arg.slice(0, -value.length) + resolve(value) : arg;
-  });
   const prefix = `${word.split('-')[0]?.toUpperCase()}_`;
-  const variables = Object.entries(env).filter(([name]) => name.startsWith(prefix));
-  return namesOf(word, located, variables);
+  const variables = Object.entries(env)
+    .filter(([name]) => name.startsWith(prefix))
+    .sort();
+  return {
+    shared: named(word, [located(command, isProgram), lasting(variables)]),
+    ofAccount: named(word, [located(command, isFile), variables]),
+  };
 }
 
 export function namesOfUrl(url: URL, headers: Record<string, string>): ServerNames {
   const word = url.hostname.split('.').map(wordIn).find(Boolean) ?? 'server';
-  return namesOf(word, url.href, Object.entries(headers));
+  const sent = Object.entries(headers).sort();
+  return { shared: named(word, [url.href, lasting(sent)]), ofAccount: named(word, [url.href, sent]) };
 }

@@ -11,6 +11,21 @@ import { workServer } from './work-server.mjs';
 const slow = { timeoutMs: 80_000 };
 const timedOut = 'McpError: MCP error -32001: Request timed out';
 
+/** A `work-server.mjs` at a URL. `answer` gives the status and body for each of its replies. */
+async function overHttp(folder, answer) {
+  const { url } = await httpServer(async ({ method, body }, response) => {
+    const message = method === 'POST' ? JSON.parse(body) : {};
+    if (message.id === undefined) return response.writeHead(method === 'POST' ? 202 : 405).end();
+    await workServer(folder, (reply) => {
+      const [status, sent] = answer(reply, message);
+      response
+        .writeHead(status, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ jsonrpc: '2.0', ...sent }));
+    })(message);
+  });
+  return url;
+}
+
 /** What tells a retry from a wanted repeat, from a client to a server and back. */
 export function repeats(dir, operator) {
   let servers = 0;
@@ -31,7 +46,7 @@ export function repeats(dir, operator) {
     }
     const effects = () => linesOf(join(folder, 'effects'));
     const reach = (count) => until(() => effects().length >= count, slow);
-    return { folder, tag, wrap, effects, reach, release: () => writeWorkspace({ go: '' }, folder) };
+    return { folder, command, tag, wrap, effects, reach, release: () => writeWorkspace({ go: '' }, folder) };
   }
   const override = (result) => ({ _intent: receiptIn(result).next.with });
   const newest = async () => (await operator().get('/v1/receipts?limit=1')).body.data[0];
@@ -171,6 +186,45 @@ export function repeats(dir, operator) {
     expect(effects()).toEqual(['charged']);
   });
 
+  test('a timeout in the second round of a write is not passed on, and its retry gets the result', async () => {
+    const { wrap, folder, tag, effects, release } = work();
+    const client = await wrap();
+    const { requestState } = await client.call('run_checkout', { isSlow: true });
+    const params = { name: 'run_checkout', arguments: { ...tag, isSlow: true }, requestState };
+    client.send({ id: 'second', method: 'tools/call', params });
+    await client.request('ping');
+    client.cancel('second', timedOut);
+    await client.request('ping');
+    release();
+    await until(async () => (await newest()).status === 'succeeded');
+    expect(textIn(await client.call('run_checkout', { isSlow: true }))).toMatch(/was not done again.*Confirmed/s);
+    expect([effects(), linesOf(join(folder, 'received')).join().includes('cancelled')]).toEqual([['charged'], false]);
+    expect(await client.close()).toEqual([0, null]);
+  });
+
+  test('a held call that another window has run is not replayed to a later one', async () => {
+    const { wrap, command, effects } = work();
+    const [hasty, other] = await Promise.all([wrap({}, ['--wait', '0', '--', ...command]), wrap()]);
+    await hasty.call('migrate');
+    const pause = (await operator().post('/v1/pauses', { action: 'work.*', note: 'Wait.' })).body;
+    expect(receiptIn(await hasty.call('migrate')).status).toBe('queued');
+    await operator().call('DELETE', `/v1/pauses/${pause.id}`);
+    for (const client of [other, hasty]) expect(textIn(await client.call('migrate'))).toMatch(/^Migrated/);
+    expect(effects()).toHaveLength(3);
+  });
+
+  test('a 500 with an error in its body has no known outcome', async () => {
+    const { wrap, folder, effects } = work();
+    const error = { code: 1, message: 'Oops' };
+    const url = await overHttp(folder, (reply) =>
+      reply.result.content ? [500, { id: reply.id, error }] : [200, reply],
+    );
+    const client = await wrap({}, [url]);
+    expect(textIn(await client.call('write_file'))).toMatch(/status 500: Oops.*may or may not/);
+    expect(textIn(await client.call('write_file'))).toMatch(/^Not run\./);
+    expect(effects()).toHaveLength(1);
+  });
+
   test.each(['cancel', 'decline'])(
     'a confirmation that ends in %s is no success, and is asked for again',
     async (action) => {
@@ -192,16 +246,9 @@ export function repeats(dir, operator) {
   test('a task outlasts a 429, and its result counts as delivered once it is fetched', async () => {
     const { wrap, folder, effects } = work();
     const times = [];
-    const { url } = await httpServer(async ({ method, body }, response) => {
-      const message = method === 'POST' ? JSON.parse(body) : {};
-      if (message.id === undefined) return response.writeHead(method === 'POST' ? 202 : 405).end();
-      if (['tools/call', 'tasks/get'].includes(message.method) && times.push(performance.now()) === 2)
-        return response.writeHead(429).end();
-      const send = (reply) =>
-        response
-          .writeHead(200, { 'content-type': 'application/json' })
-          .end(JSON.stringify({ jsonrpc: '2.0', ...reply }));
-      await workServer(folder, send)(message);
+    const url = await overHttp(folder, (reply, { method }) => {
+      const isRefused = ['tools/call', 'tasks/get'].includes(method) && times.push(performance.now()) === 2;
+      return isRefused ? [429, {}] : [200, reply];
     });
     const client = await wrap({ protocolVersion: '2025-11-25' }, [url]);
     expect((await client.call('run_job')).task.taskId).toBe('t');

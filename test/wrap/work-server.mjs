@@ -46,7 +46,8 @@ export function workServer(folder, send) {
       effect(`paid ${idempotency_key}`);
       return said('Paid.', { structuredContent: { paid: true } });
     },
-    run_checkout(_args, { requestState }) {
+    async run_checkout({ isSlow }, { requestState }) {
+      if (requestState && isSlow) await released();
       if (requestState) return said('Confirmed.', { resultType: 'complete' });
       effect('charged');
       return { resultType: 'input_required', requestState: 'charged' };

@@ -56,7 +56,7 @@ export interface AdmissionFacts {
   usage(bucket: string): Usage;
   /** Whether its agent has as many intents queued at the connector as that allows. */
   isBacklogFull?(submission: Submission): boolean;
-  /** When the agent's newest intent was admitted. Asked only for an action that has a `class`. */
+  /** When one of the agent's intents was last admitted or first sent. Asked only for an action that has a `class`. */
   lastWriteAt?(agent: string): number;
 }
 
@@ -146,7 +146,8 @@ function answer(ruling: Ruling | CallAsk, submission: Submission, facts: Admissi
       return refuse(refusal.hiddenConflict());
     }
     const ruled = applyRules(action, scopeFor(submission, needs, facts.now));
-    return refuse(ruled.allowed ? refusal.hiddenConflict() : problem('policy_denied', ruled.reason));
+    if (!ruled.allowed) return refuse(problem('policy_denied', ruled.reason));
+    return refuse(ruling.is === 'ask' ? askProblem(ruling) : refusal.hiddenConflict());
   }
   if (ruling.is === 'replay') return replay(record, submission, history);
 

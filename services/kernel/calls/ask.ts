@@ -19,11 +19,11 @@ function whatBecameOf({ record, fate }: Ask): string {
   }[fate];
 }
 
-function adviceOn({ fate, isOwn, differs, needsNewKey }: Ask): string {
-  const underItsKey = differs ? " It then goes out under the earlier call's key." : '';
+function adviceOn({ fate, isOwn, takesKey, needsNewKey }: Ask): string {
+  const underItsKey = takesKey ? " It then goes out under the earlier call's key." : '';
   switch (fate) {
     case 'unsent':
-      return isOwn ? `You can go on with that one.${underItsKey}` : 'Run this only if it is wanted here too.';
+      return isOwn ? 'You can go on with that one, as it was made.' : 'Run this only if it is wanted here too.';
     case 'refused':
       return 'Run this only if the user asks for it anew.';
     case 'succeeded':
@@ -36,7 +36,8 @@ function adviceOn({ fate, isOwn, differs, needsNewKey }: Ask): string {
   }
 }
 
-export function askProblem(ask: Ask, receipt: Receipt): Problem {
+/** With no `receipt`, for a call that the asker may not see. */
+export function askProblem(ask: Ask, receipt?: Receipt): Problem {
   const { isOwn, differs, override, waitMs } = ask;
   const which = differs ? 'A call that differs only in its idempotency key' : 'An identical call';
   const where = isOwn ? '' : ' from another folder, environment or account';
@@ -44,7 +45,8 @@ export function askProblem(ask: Ask, receipt: Receipt): Problem {
   const wait = seconds > 0 ? ` It may yet take effect, so this cannot be run for ${counted(seconds, 'second')}.` : '';
   const next: Next = { do: seconds > 0 ? 'wait' : 'revise', message: adviceOn(ask) + wait, with: override };
   // Another instance may be another project, whose result would be taken for this one's.
-  const shown = isOwn ? receipt : { ...receipt, result: null, error: null, summary: null, flow: null, reason: null };
+  const shown =
+    isOwn || !receipt ? receipt : { ...receipt, result: null, error: null, summary: null, flow: null, reason: null };
   return problem('possible_repeat', `${which}${where} ${whatBecameOf(ask)}.`, {
     next,
     receipt: shown,

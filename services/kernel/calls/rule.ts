@@ -1,3 +1,4 @@
+import { providerKeysIn } from '../../contract/provider-keys.ts';
 import type { Next } from '../../contract/receipt.ts';
 import { type History, isRemembered, opening, type Question, type Ruling } from '../admission/history.ts';
 import type { IntentRecord } from '../record.ts';
@@ -36,6 +37,8 @@ export interface Ask {
   /** Their provider keys differ, or one has none. */
   differs: boolean;
   needsNewKey: boolean;
+  /** The override goes out under the earlier call's key, so that the provider does nothing more if that one took effect. */
+  takesKey: boolean;
   /** What runs it. */
   override: NonNullable<Next['with']>;
   /** Until the override is taken. */
@@ -125,9 +128,7 @@ export function consultCalls(history: History, question: Question, call: Call, l
   if ((ask.override.retry_of ?? null) === question.retryOf && (ask.override.repeat_of ?? null) === question.repeatOf) {
     if (ask.fate === 'unsent' && ask.isOwn) return replay;
     if (ask.waitMs > 0 || ask.needsNewKey) return ask;
-    // If the earlier call did take effect, its own key makes the provider do nothing more.
-    const takesKey = ask.differs && (ask.fate === 'lost' || ask.fate === 'running');
-    return run(earlier, reference, takesKey ? subject : undefined);
+    return run(earlier, reference, ask.takesKey ? subject : undefined);
   }
 
   // Its override has been used, or was for an outcome that has since changed.
@@ -142,7 +143,7 @@ function mayReplay(record: IntentRecord, { call, question }: Earlier, lastWriteA
   if (fate === 'unsent' || fate === 'refused') return true;
   const facts = record.state.call;
   // After another write, the same call may well have another result.
-  if (lastWriteAt > record.intent.createdAt) return false;
+  if (lastWriteAt > Math.max(record.intent.createdAt, record.state.sentAt ?? 0)) return false;
   if (fate === 'running') return !facts?.stalledAt && !facts?.isStopped;
   if (fate !== 'succeeded' || facts?.received !== false || question.now >= endOf(record) + replayMs) return false;
   return !facts.replayedTo.includes(call.client) && facts.replayedTo.length < replaysMax;
@@ -153,20 +154,21 @@ function askAbout(record: IntentRecord, latest: IntentRecord, earlier: Earlier):
   const fate = fateOf(record) as Fate;
   const isOwn = earlier.isOwn(record);
   const differs = !question.isSame(record);
-  const overrideAt = Math.max(...[record, latest].map(mayLandUntil));
+  const overrideAt = Math.max(...[record, latest].map((each) => mayLandUntil(each, question.now)));
   return {
     ...{ is: 'ask', record, fate, isOwn, differs },
     // Another instance may have another account, in which the key is new.
     needsNewKey: fate === 'succeeded' && isOwn && !differs && call.hasProviderKey,
+    takesKey: differs && (fate === 'lost' || fate === 'running') && providerKeysIn(record.intent.params).length > 0,
     override: overrideOf(fate === 'unsent' && isOwn ? record : latest),
     waitMs: call.isOutward ? Math.max(overrideAt - question.now, 0) : 0,
   };
 }
 
-function mayLandUntil(record: IntentRecord): number {
-  const { attempts, call, updatedAt } = record.state;
+/** For one that is running, the wait begins once someone has given up on it. */
+function mayLandUntil(record: IntentRecord, now: number): number {
   const fate = fateOf(record);
-  if (fate === 'running') return (call?.stalledAt ?? attempts.at(-1)?.startedAt ?? updatedAt) + overrideWaitMs;
+  if (fate === 'running') return (record.state.call?.stalledAt ?? now) + overrideWaitMs;
   return fate === 'lost' ? endOf(record) + overrideWaitMs : 0;
 }
 

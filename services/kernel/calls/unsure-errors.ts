@@ -4,16 +4,16 @@ import type { Json } from '../../contract/json.ts';
 const endLength = 1000;
 
 const signs = [
-  /time[d _-]*out|deadline.exceeded|socket hang up|fetch failed|network.?error|broken pipe|unexpected eof/i,
+  /time[d _-]*out|deadline.exceeded|socket hang up|fetch failed|network.?error|broken pipe|unexpected eof|was aborted|terminated/i,
   /connection.{0,12}(reset|closed|aborted|lost|error)|reset by peer|disconnected|other side closed/i,
   /E(CONNRESET|CONNABORTED|PIPE)|UND_ERR_/,
   /bad gateway|service (is )?unavailable|server error|overloaded/i,
-  /\b50[234]\b|(status|code|http|error|returned|responded|text)\W{0,8}(with |code )?5\d\d\b/i,
+  /\b50[234]\b|(status|code|http(\/[\d.]+)?|error|returned|responded|text)\W{0,8}(with |code )?5\d\d\b/i,
 ];
 
 /** Whether a tool's error says that the tool itself did not learn what became of its work, which may then still land. */
 export function leavesOutcomeOpen(error: Json | undefined): boolean {
-  const text = JSON.stringify(error ?? '');
+  const text = JSON.stringify(error ?? '').replaceAll(/\\[nrt]/g, ' ');
   const ends = text.length > 2 * endLength ? `${text.slice(0, endLength)}\n${text.slice(-endLength)}` : text;
   return signs.some((sign) => sign.test(ends));
 }

@@ -75,10 +75,14 @@ const boundTo = `
   left join lateral (select * from intentd.intents where id = bound.intent_id limit 1) i on true
   left join lateral (select * from intentd.states where id = i.id limit 1) s on true ${withContent}`;
 
+/** A held write is sent long after its admission, and so need not be the newest. */
 const lastWrites = `
-  select wanted as agent, ${toMs('i.created_at')} as at
+  select wanted as agent, max(greatest(${toMs('i.created_at')}, date_part('epoch', s.sent_at) * 1000)) as at
   from json_array_elements_text($1::text::json) wanted
-  cross join lateral (select created_at from intentd.intents where agent = wanted order by id desc limit 1) i`;
+  cross join lateral (
+    select id, created_at from intentd.intents where agent = wanted order by id desc limit ${callsSearchedMax}
+  ) i ${withState}
+  group by wanted`;
 
 type BindingRow = RecordRow & { digest: string; retry_of: string | null; repeat_of: string | null };
 

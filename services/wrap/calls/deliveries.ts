@@ -29,6 +29,12 @@ export class Deliveries {
     this.#told = this.#told.then(told);
   }
 
+  /** A retry that comes while a report is on its way must wait for what corrects that report. */
+  tellAfter(reported: Promise<unknown>, receipt: string, event: DeliveryRequest['event']): void {
+    this.#told = this.#told.then(() => reported);
+    this.tell(receipt, event);
+  }
+
   /** A call is judged only once the ledger knows what this client has had. */
   whenTold(): Promise<unknown> {
     return this.#told;

@@ -11,7 +11,7 @@ import { toolWaitSeconds } from '../../contract/tool.ts';
 import { answerSent } from './answer.ts';
 import { whenAborted } from './call.ts';
 import type { WritesContext } from './context.ts';
-import { editsBetween, withEdits } from './recordable.ts';
+import { type Edit, editsBetween, withEdits } from './recordable.ts';
 import { asked, refusal, resultOfReceipt } from './results.ts';
 import type { Ending } from './sending.ts';
 import type { Write } from './write.ts';
@@ -23,11 +23,11 @@ const clientTimeoutMs = 60_000;
 const progressMs = 5000;
 const pollMs = 500;
 
-const underEarlierKey =
-  "This went out under the earlier call's idempotency key, so the provider has done it at most once. If a second one is wanted, call again.";
+const underEarlierKey = ({ path, value }: Edit): string =>
+  `This went out with the earlier call's ${path.at(-1)}, ${JSON.stringify(value)}, so that the provider does it at most once. If another one is wanted, call again.`;
 
 /** A write that this wrap has sent, under the grant of this receipt. */
-type Sent = Ending & { id: string; note?: string | undefined };
+type Sent = Ending & { id: string; note?: string | undefined; onReported?(): void };
 
 /** Sends a write only under its grant, and otherwise answers it from the ledger. */
 export class Enforcer {
@@ -57,15 +57,19 @@ export class Enforcer {
       const asking = [identity, intent.retry_of, intent.repeat_of].join();
       let claimId = this.#unsent.get(asking);
       this.#unsent.delete(asking);
-      let [isBound, isOwn, mayAskAnew] = [claimId !== undefined, false, true];
+      let [isKept, isBound, isOwn, mayAskAnew] = [claimId !== undefined, claimId !== undefined, false, true];
       for (let heldAt: string | undefined; ; ) {
         claimId ??= crypto.randomUUID();
         const ran = await runGranted(service.client, intent, work, { waitMs: 0, claimId });
         if (ran.ending) return this.#answerSent(ran, ran.ending);
         const { problem, data: receipt } = ran.reply;
-        if (isBound && (problem?.code === 'idempotency_key_reused' || (mayAskAnew && this.#isNoAnswer(receipt)))) {
+        // Another call has run what this one's claim was kept for.
+        const isSpent = isKept && Boolean(receipt?.reported_by) && receipt?.status !== 'queued';
+        isKept = false;
+        const isOver = isSpent || (mayAskAnew && this.#isNoAnswer(receipt));
+        if (isBound && (problem?.code === 'idempotency_key_reused' || isOver)) {
           // What its claim stood for is over, so this call is judged by itself.
-          [claimId, isBound, mayAskAnew] = [undefined, false, mayAskAnew && problem !== undefined];
+          [claimId, isBound, mayAskAnew] = [undefined, false, mayAskAnew && (isSpent || !isOver)];
           continue;
         }
         if (problem) return this.#refuse(write, problem);
@@ -113,24 +117,32 @@ export class Enforcer {
         onQuestion: () => deliveries.tell(id, 'stalled'),
       })
       .finally(() => this.#stops.delete(id));
-    const note = edits.some(({ path }) => isProviderKeyName(String(path.at(-1)))) ? underEarlierKey : undefined;
+    const rekeyed = edits.find(({ path, value }) => value !== undefined && isProviderKeyName(String(path.at(-1))));
     // A task's result has arrived only once the client has fetched it.
-    return { ...ending, id, note, received: ending.taskId ? false : deliveries.reaches(ending.call.canceled) };
+    const received = ending.taskId ? false : deliveries.reaches(ending.call.canceled);
+    const sent: Sent = { ...ending, id, note: rekeyed && underEarlierKey(rekeyed), received };
+    if (!received || ending.outcome !== 'succeeded') return sent;
+    const reported = new Promise<void>((resolve) => (sent.onReported = resolve));
+    whenAborted(ending.call.canceled, () => deliveries.tellAfter(reported, id, 'missed'));
+    return sent;
   }
 
-  #answerSent(ran: Ran<Sent>, { id, call, outcome, received, note }: Sent): void {
+  #answerSent(ran: Ran<Sent>, { id, call, received, note, onReported }: Sent): void {
     const { deliveries } = this.context;
-    if (received && outcome === 'succeeded') {
-      const reaches = deliveries.reaches(call.canceled);
-      if (reaches) deliveries.handed(call.request.body.id, id);
-      else deliveries.tell(id, reaches === null ? 'doubted' : 'missed');
+    onReported?.();
+    if (received && !call.canceled.aborted) {
+      if (deliveries.hasLeft) deliveries.tell(id, 'doubted');
+      else deliveries.handed(call.request.body.id, id);
+      if (ran.reply.problem) deliveries.unreported.add(id);
     }
-    if (received && ran.reply.problem) deliveries.unreported.add(id);
     answerSent(ran, this.context, note);
   }
 
   #refuse({ call, tool }: Write, problem: Problem): void {
     const isAsk = problem.code === 'possible_repeat';
+    // The wait for its override counts from now.
+    if (problem.retry_after && problem.receipt?.status === 'running')
+      this.context.deliveries.tell(problem.receipt.id, 'stalled');
     // Other details can quote the arguments.
     const why = isAsk ? problem.detail : `${problem.title}.`;
     this.context.log({ tool: tool.name, did: isAsk ? 'asked' : 'refused', receipt: problem.receipt?.id, why });

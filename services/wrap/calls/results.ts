@@ -14,8 +14,8 @@ const excerptLengthMax = 16 * 1024;
 
 const text = (words: string): JsonObject => ({ type: 'text', text: words });
 
-const stampOf = ({ id, status, next }: Receipt, replayed: boolean): JsonObject => ({
-  [receiptMember]: { id, status, replayed, next: next as JsonObject },
+const stampOf = ({ id, status, next }: Partial<Receipt>, replayed: boolean): JsonObject => ({
+  [receiptMember]: { id: id ?? null, status: status ?? null, replayed, next: next as JsonObject },
 });
 
 const howTo = (verb: string, next: Next): string =>
@@ -78,7 +78,7 @@ export function asked({ detail, next, receipt }: Problem): JsonObject {
   const [quote] = excerptOf(said).map((block) => block.text);
   const quoted = quote ? ` It answered:\n\n${quote}\n\n` : ' ';
   const words = `Not run. ${detail}${quoted}${next.message}${howTo('To run it', next)}`;
-  return { content: [text(words)], isError: true, ...(receipt && { _meta: stampOf({ ...receipt, next }, false) }) };
+  return { content: [text(words)], isError: true, _meta: stampOf({ ...receipt, next }, false) };
 }
 
 /** For a call that this wrap did not send. */
@@ -93,8 +93,8 @@ export function resultOfReceipt(receipt: Receipt, tool: Tool, replayed: boolean,
   }
   const said = objectAt(error?.response, 'body');
   if (status === 'unknown' && next.with && Object.keys(said).length > 0) {
-    const note = `The tool gave this error at ${updated_at}, and was not called again. It may have done some of its work.`;
-    return replayOf(said, note + howTo('To try anew', next), receipt, true);
+    const note = `The tool gave this answer at ${updated_at}, and was not called again. It may have done some of its work.`;
+    return { ...replayOf(said, note + howTo('To try anew', next), receipt, true), isError: true };
   }
   const place = status === 'held' && `Tell the user that it can be approved at ${placeToApprove}.`;
   const reasons = status === 'held' ? (receipt.decision.reviews ?? []).map(({ reason }) => reason) : [];

@@ -26,9 +26,11 @@ export interface SendOptions {
 interface Flight extends SendOptions {
   /** `sure`: no other write was under way when the confirmation was asked for. */
   dismissal?: 'sure' | 'possible';
+  ending?: Promise<Ending>;
 }
 
 interface Suspended {
+  flight: Flight;
   identity: string;
   requestState: Json | undefined;
   resume(next: Write | undefined): void;
@@ -64,15 +66,15 @@ export class Sender {
     this.tasks = new ServerTasks(upstream);
   }
 
-  /** True if the call is the next round of a write that is under way, which then answers it. */
-  resume(write: Write): boolean {
+  /** If the call is the next round of a write that is under way, which then answers it: that write's end. */
+  resume(write: Write): Promise<unknown> | undefined {
     const { requestState, inputResponses } = paramsOf(write.message);
-    if (requestState === undefined && inputResponses === undefined) return false;
+    if (requestState === undefined && inputResponses === undefined) return undefined;
     const suspended = [...this.#suspended].find(
       (each) => each.identity === write.identity && isDeepStrictEqual(each.requestState, requestState),
     );
     suspended?.resume(write);
-    return suspended !== undefined;
+    return suspended?.flight.ending;
   }
 
   awaitsInput(identity: string): boolean {
@@ -96,7 +98,8 @@ export class Sender {
   async send(write: Write, options: SendOptions = {}): Promise<Ending> {
     const flight: Flight = { ...options };
     this.#flights.add(flight);
-    return this.#round(write, flight).finally(() => this.#flights.delete(flight));
+    flight.ending = this.#round(write, flight).finally(() => this.#flights.delete(flight));
+    return flight.ending;
   }
 
   async #round({ call, message, identity }: Write, flight: Flight): Promise<Ending> {
@@ -111,7 +114,9 @@ export class Sender {
 
     // A client that has canceled never sees the question, and its retry may be waiting for this write to end.
     const nextRound =
-      task || call.canceled.aborted ? undefined : this.#nextRound(identity, result.requestState, stopped);
+      task || call.canceled.aborted
+        ? undefined
+        : this.#nextRound({ flight, identity, requestState: result.requestState }, stopped);
     if (nextRound) flight.onQuestion?.();
     call.respond(response);
     if (task) {
@@ -143,7 +148,7 @@ export class Sender {
     });
   }
 
-  #nextRound(identity: string, requestState: Json | undefined, stopped: AbortSignal): Promise<Write | undefined> {
+  #nextRound(awaited: Omit<Suspended, 'resume'>, stopped: AbortSignal): Promise<Write | undefined> {
     return new Promise((resolve) => {
       if (this.#isClosed) return resolve(undefined);
       const resume = (next: Write | undefined) => {
@@ -151,7 +156,7 @@ export class Sender {
         this.#suspended.delete(suspended);
         resolve(next);
       };
-      const suspended = { identity, requestState, resume };
+      const suspended = { ...awaited, resume };
       const timer = setTimeout(() => resume(undefined), inputMsMax);
       this.#suspended.add(suspended);
       whenAborted(stopped, () => resume(undefined));

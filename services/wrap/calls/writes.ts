@@ -32,7 +32,9 @@ export class Writes {
 
   async run(call: Call, tool: Tool): Promise<void> {
     const write = writeOf(call, tool);
-    if (this.sender.resume(write)) return;
+    // Until the write has ended, a cancel of this round must find it.
+    const resumed = this.sender.resume(write);
+    if (resumed) return void (await resumed);
     if (this.#context.observe) return observe(write, this.#context);
     try {
       await this.#enforcer.run(write);

@@ -125,7 +125,9 @@ export class HttpConnection implements Connection {
     // The protocol says 404 for a session that is gone, and many servers say 400.
     const isGone = status === 404 || (status === 400 && /session/i.test(text));
     const isExpired = isGone && 'mcp-session-id' in this.#session;
-    if (!isExpired && isJsonObject(body) && 'error' in body && body.id === message.body.id) this.#deliver(text);
+    // A 5xx leaves the outcome open, and the error in its body would not say so.
+    const isAnswer = !isExpired && status < 500 && isJsonObject(body) && 'error' in body;
+    if (isAnswer && body.id === message.body.id) this.#deliver(text);
     const help = status === 401 || status === 403 ? ' Give it a token with --token-env or --header' : '';
     const cause = `${this.server.url.host} answered with status ${status}${said ? `: ${said}` : ''}${help && `.${help}`}`;
     return { cause, mayHaveRun: !refusals.has(status), isExpired };

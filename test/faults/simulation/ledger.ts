@@ -55,7 +55,8 @@ export class MemoryLedger {
   }
 
   lastWriteAt(agent: string): number {
-    return [...this.records.values()].findLast(({ intent }) => intent.agent === agent)?.intent.createdAt ?? 0;
+    const own = [...this.records.values()].filter(({ intent }) => intent.agent === agent);
+    return Math.max(0, ...own.map(({ intent, state }) => state.sentAt ?? intent.createdAt));
   }
 
   insert({ is, record }, requestKey: string | null, catalog: Catalog): boolean {

@@ -85,6 +85,7 @@ export class SimulatedWindow extends SimulatedGuard {
       if (problem?.code === 'possible_repeat') {
         judge.note(problem.retry_after ? 'asked, with a wait' : `asked after ${problem.receipt.status}`);
         call.answer = problem.next;
+        if (problem.retry_after) yield* this.tell({ intent: problem.receipt }, 'stalled', request.call);
         return;
       }
       if (!record) continue;

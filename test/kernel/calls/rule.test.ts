@@ -7,7 +7,7 @@ import { changeFor, readReport } from '../../../services/kernel/execution/grant.
 import { abandonSend, settleSend } from '../../../services/kernel/execution/settle.ts';
 import { end } from '../../../services/kernel/lifecycle.ts';
 import { unused } from '../../../services/kernel/policy/limits.ts';
-import { allowAll, workspaceOf } from '../../support/things.ts';
+import { allowAll, principal, workspaceOf } from '../../support/things.ts';
 import { catalogOf } from '../../support/workspace.ts';
 
 const [second, minute, hour] = [1000, 60_000, 3_600_000];
@@ -16,8 +16,11 @@ const tool = (callClass, more = {}) => ({
   ...{ params: { type: 'object', additionalProperties: true }, execute: { connector: 'local' } },
   ...more,
 });
+const principals = [principal('bot', 'agent', { names_user: true }), principal('boss', 'operator')];
 const catalogWith = (actions, rules = []) =>
-  catalogOf(workspaceOf(actions, { connectors: { local: { type: 'caller' } }, rules: [allowAll, ...rules] }));
+  catalogOf(
+    workspaceOf(actions, { connectors: { local: { type: 'caller' } }, principals, rules: [allowAll, ...rules] }),
+  );
 
 let catalog;
 beforeAll(async () => {
@@ -232,6 +235,33 @@ describe.each([
   });
 });
 
+test('an override keeps its own key if the lost call had none', () => {
+  const { call, ran, pass } = session('outward');
+  ran('lost');
+  pass(2 * minute);
+  expect(call({ idempotency_key: 'k' }, { retry_of: 'r0' })).toMatchObject({
+    is: 'run',
+    sent: { idempotency_key: 'k' },
+  });
+});
+
+test('the wait for an override of a long call counts from when it was given up on', () => {
+  const { call, ran, pass, tell } = session('outward');
+  ran('running');
+  pass(hour);
+  expect(call({}, { retry_of: 'r0' })).toMatchObject({ is: 'ask', retry_after: 120 });
+  tell('r0', 'stalled');
+  pass(2 * minute);
+  expect(call({}, { retry_of: 'r0' }).is).toBe('run');
+});
+
+test("another user's identical call is an ask that shows nothing of it, and can be overridden", () => {
+  const { call, ran } = session('outward');
+  ran('delivered', {}, { user: 'ann' });
+  const ask = call({}, { user: 'bob' });
+  expect([ask.is, ask.receipt, call({}, { user: 'bob', ...ask.with }).is]).toEqual(['ask', undefined, 'run']);
+});
+
 test('a request_id may be a business id, so a repeat can keep it', () => {
   const { call, ran } = session('ordinary');
   ran('delivered', { request_id: 7 });
@@ -241,6 +271,7 @@ test('a request_id may be a business id, so a repeat can keep it', () => {
 test.each([
   ...['Request timed out', 'read ECONNRESET', 'socket hang up', 'TypeError: fetch failed', '502 Bad Gateway'],
   ...['Request failed with status code 500', 'context deadline exceeded', 'Connection closed', 'HTTP 529', '500 Oops'],
+  ...['This operation was aborted', 'TypeError: terminated', 'HTTP/1.1 500', 'Upstream:\n504'],
   `${'a line of a trace\n'.repeat(500)}httpx.ReadTimeout`,
 ])('an error that leaves the outcome open: %#', (text) => {
   expect(leavesOutcomeOpen({ content: [{ type: 'text', text }], isError: true })).toBe(true);
