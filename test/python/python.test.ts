@@ -12,6 +12,8 @@ import { writeWorkspace } from '../support/workspace.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const pythonOf = (environment) => join(pythonRoot, environment, 'bin/python');
+/** The others hold servers for the wrap's tests. */
+const frameworks = pythonEnvironments.filter((name) => !name.startsWith('mcp-server-'));
 
 /** No framework may trace, report or look for updates. */
 const quiet = {
@@ -106,7 +108,7 @@ def pay_back(order_id, amount):
     });
 
     // In turn, since some of them pause an action.
-    test.each(pythonEnvironments)('%s', { timeout: 300_000 }, async (name) => {
+    test.each(frameworks)('%s', { timeout: 300_000 }, async (name) => {
       const files = name === 'core' ? ['cases', 'client', 'guard'] : [name];
       const args = ['-m', 'pytest', ...files.map((file) => `test_${file}.py`)];
       expect(await run(pythonOf(name), args, join(root, 'test/python'))).toMatch(/^\d+ passed/m);

@@ -10,7 +10,7 @@ import { until } from '../support/until.ts';
 import { writeWorkspace } from '../support/workspace.ts';
 import { envOf, node, textIn, wrapCommand } from './support.ts';
 
-const serverPath = (name) =>
+export const serverPath = (name) =>
   join(import.meta.dirname, `../../node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
 
 const answers = {
@@ -23,18 +23,24 @@ const answers = {
 };
 
 /** An official client, which notes what the server asks of it. */
-export async function connect(generation, [command, ...args], env = {}, answering = answers) {
+export async function openClient(generation, [command, ...args], { env = {}, cwd = undefined, answering = answers }) {
   const [Client, Transport] = generation === 1 ? [OldClient, OldTransport] : [NewClient, NewTransport];
   const capabilities = { roots: {}, sampling: {}, elicitation: {} };
   const client = new Client({ name: 'test', version: '1' }, { capabilities, versionNegotiation: { mode: 'auto' } });
   const asked = [];
   for (const [method, [schema, answer]] of Object.entries(answering))
     client.setRequestHandler(generation === 1 ? schema : method, () => asked.push(method) && answer);
-  await client.connect(new Transport({ command, args, env: envOf(env), stderr: 'ignore' }));
-  onTestFinished(() => client.close());
+  await client.connect(new Transport({ command, args, env: envOf(env), cwd, stderr: 'ignore' }));
   const call = (name, args = {}, options = {}) =>
     client.callTool({ name, arguments: args }, ...(generation === 1 ? [undefined, options] : [options]));
   return { client, call, asked };
+}
+
+/** One that is closed when the test ends. */
+export async function connect(generation, command, env = {}, answering = answers) {
+  const session = await openClient(generation, command, { env, answering });
+  onTestFinished(() => session.client.close());
+  return session;
 }
 
 const scripts = {
@@ -82,7 +88,7 @@ const scripts = {
   },
 };
 
-const lessOurs = (value) =>
+export const lessOurs = (value) =>
   JSON.parse(JSON.stringify(value), (name, member) => {
     const isEmptyMeta = name === '_meta' && Object.keys(member).length === 0;
     return name === '_intent' || name === 'intentd/receipt' || isEmptyMeta ? undefined : member;

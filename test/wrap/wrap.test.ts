@@ -4,6 +4,8 @@ import { calls } from './calls.ts';
 import { operating } from './operating.ts';
 import { realServers } from './real-servers.ts';
 import { repeats } from './repeats.ts';
+import { retries } from './sequences/retries.ts';
+import { sequences } from './sequences/sequences.ts';
 import { holdService } from './support.ts';
 import { transports } from './transports.ts';
 
@@ -20,3 +22,5 @@ describe('repeats', () => repeats(dir, () => service.operator));
 describe('operating', () => operating(dir, () => service));
 describe('transports', () => transports(dir));
 describe('real servers', () => realServers(dir));
+describe('sequences', () => sequences(dir));
+describe('retries on real servers', () => retries(dir, () => service.operator));
