@@ -26,7 +26,7 @@ const works = setOf(`
   write add insert append upsert copy run exec execute eval evaluate start restart install uninstall build compile
   test lint format migrate migration commit stash rebase switch sync refresh reload click press type navigate hover
   scroll drag select fill resize wait screenshot snapshot interact emulate merge download export activate
-  dialog git browser shell bash terminal`);
+  dialog git browser shell bash terminal mkdir grep glob diff`);
 /** What other people see or pay for. To add, write or run one makes another. */
 const records = setOf(`
   message email mail sms notification invitation campaign issue ticket review worklog event meeting attendee booking

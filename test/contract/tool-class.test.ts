@@ -8,7 +8,8 @@ const ordinaryAmong = (names) => names.filter((name) => classOfTool(name) === 'o
 test('everyday work is ordinary, however its name is written', () => {
   const names = `git_checkout git_commit git_add run_tests run_command edit_file write_file move_file delete_entities
     browser_click browser_type browser_navigate write_query read_query migrate purge build gitCheckout git.checkout
-    RUN-TESTS executeSQLQuery s3ListBuckets shop_get_order find_and_replace browser_navigate_forward delete_emails`;
+    RUN-TESTS executeSQLQuery s3ListBuckets shop_get_order find_and_replace browser_navigate_forward delete_emails
+    mkdir grep glob apply_diff`;
   expect(outwardAmong(names.split(/\s+/))).toEqual([]);
 });
 
