@@ -36,7 +36,7 @@ export function supersessionFields({
   superseded_by,
   supersedes,
 }: Pick<Receipt, 'supersession' | 'superseded_by' | 'supersedes'>): [string, string | null][] {
-  const label = supersession?.kind === 'unordered' ? 'overlapped with' : `${supersession?.kind} by`;
+  const label = supersession?.kind === 'unordered' ? 'not ordered with' : `${supersession?.kind} by`;
   return [
     [label, supersession && `${superseded_by} (${supersession.action}), at ${toTheSecond(supersession.at)}`],
     ['supersedes', supersedes],

@@ -271,15 +271,22 @@ test('a request_id may be a business id, so a repeat can keep it', () => {
 test.each([
   ...['Request timed out', 'read ECONNRESET', 'socket hang up', 'TypeError: fetch failed', '502 Bad Gateway'],
   ...['Request failed with status code 500', 'context deadline exceeded', 'Connection closed', 'HTTP 529', '500 Oops'],
+  ...['TimeoutError', 'ETIMEDOUT', 'timeout of 5000ms exceeded', 'Error: timeout.', 'upstream gave 504 after the work'],
   ...['This operation was aborted', 'TypeError: terminated', 'HTTP/1.1 500', 'Upstream:\n504'],
   `${'a line of a trace\n'.repeat(500)}httpx.ReadTimeout`,
 ])('an error that leaves the outcome open: %#', (text) => {
   expect(leavesOutcomeOpen({ content: [{ type: 'text', text }], isError: true })).toBe(true);
 });
 
-test.each(['ENOENT: no such file or directory', 'FAIL: expected 512 to be 4', 'HTTP 404', 'Card declined'])(
-  "an error that is the tool's own verdict: %s",
-  (text) => expect(leavesOutcomeOpen({ content: [{ type: 'text', text }], isError: true })).toBe(false),
+test.each([
+  'ENOENT: no such file or directory',
+  'FAIL: expected 512 to be 4',
+  'HTTP 404',
+  'Card declined',
+  ...['plugins: anyio-4, timeout-2.3.1', 'at listOnTimeout (node:internal/timers)', "Cannot find name 'setTimeout'"],
+  ...['FAIL test/timeout.test.ts', 'src/a.ts:503:7', '1 failed, 502 passed', 'Duration 504 ms'],
+])("an error that is the tool's own verdict: %s", (text) =>
+  expect(leavesOutcomeOpen({ content: [{ type: 'text', text }], isError: true })).toBe(false),
 );
 
 test.each([

@@ -24,7 +24,7 @@ export const headlines: Record<NoticeEvent, string> = {
   rejected: 'was rejected',
   canceled: 'was canceled',
   expired: 'expired, with no effect',
-  superseded: 'no longer stands: it was undone or replaced, or overlapped with what would do so',
+  superseded: 'no longer stands: it was undone or replaced, or it is not known whether it was',
   overturned: 'succeeded after all, though its receipt had said that it had no effect',
 };
 

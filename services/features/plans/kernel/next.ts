@@ -181,7 +181,7 @@ const tookBack = ({ status, receipt }: PlanStep): boolean =>
   status === 'succeeded' && receipt?.supersession?.kind !== 'unordered';
 
 const flawOf = ({ status }: PlanStep): string =>
-  status === 'succeeded' ? 'overlapped with what it was to undo, and may have come first' : 'did not succeed';
+  status === 'succeeded' ? 'may have come before what it was to undo' : 'did not succeed';
 
 const idsOf = (steps: PlanStep[]): string[] => steps.map(({ id }) => id);
 
