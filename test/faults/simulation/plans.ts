@@ -1,3 +1,4 @@
+import { keyClosedBy } from '../../../services/features/plans/kernel/change.ts';
 import { consultPlans } from '../../../services/features/plans/kernel/history.ts';
 import { draftPlan, reachedOf, requestKeyOf, supersededSteps } from '../../../services/features/plans/kernel/plan.ts';
 import { afterAdmission, nextTurn, receiptsWanted } from '../../../services/features/plans/kernel/turn.ts';
@@ -135,11 +136,12 @@ export class Planner extends Process {
     if (turn.do === 'write') yield* ledger.call(() => restoresKnown === restores.count && this.write(turn.change));
   }
 
-  private write({ before, after, awaits, isDue }): void {
+  private write(change): void {
+    const { before, after, awaits, isDue } = change;
     const row = this.rows.get(before.id);
     if (row.plan.version !== before.version) return;
-    const closes = after.refusal && !before.refusal;
-    if (closes && !this.world.ledger.bind(requestKeyOf(after, reachedOf(after)), null)) return;
+    const closed = keyClosedBy(change);
+    if (closed && !this.world.ledger.bind(closed, null)) return;
     this.rows.set(before.id, { ...row, plan: after, awaits, isDue });
   }
 

@@ -3,7 +3,7 @@ import type { Submission } from '../../../kernel/admission/submission.ts';
 import type { Catalog } from '../../../kernel/catalog.ts';
 import type { IntentRecord } from '../../../kernel/record.ts';
 import { isUnderWay } from '../../../kernel/status.ts';
-import type { PlanRecord, Records, StepRefusal } from './plan.ts';
+import { type PlanRecord, type Records, reachedOf, requestKeyOf, type StepRefusal } from './plan.ts';
 
 // What a plan's turn is decided on and what it gives, whether the plan goes forward or undoes.
 
@@ -25,10 +25,7 @@ export interface PlanMoment {
   records: Records;
 }
 
-/**
- * A decision about one plan. It is written only if `before` is still current, and one that adds a refusal only if the
- * refused step's request key can be closed with it.
- */
+/** A decision about one plan. It is written only if `before` is still current, and its `keyClosedBy` is still free. */
 export interface PlanChange {
   before: PlanRecord;
   after: PlanRecord;
@@ -36,6 +33,13 @@ export interface PlanChange {
   awaits: IntentRecord | null;
   /** The next step's turn has come. */
   isDue: boolean;
+  /** It takes an earlier plan's success for the next step, with no admission. */
+  inherits?: boolean;
+}
+
+/** The request key of a step that it decides with no intent of its own. A slower turn may be admitting one under it. */
+export function keyClosedBy({ before, after, inherits }: PlanChange): string | null {
+  return inherits || (after.refusal && !before.refusal) ? requestKeyOf(before, reachedOf(before)) : null;
 }
 
 /** `later`: nothing is written, and the plan stays due. */

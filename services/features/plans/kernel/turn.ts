@@ -74,8 +74,9 @@ export function nextTurn({ plan, admitted }: PlanWork, moment: PlanMoment): Turn
 
   const prepared = prepareStep(plan, reached, params, { ...moment, principal });
   if (prepared.is === 'refused') return stop(plan, prepared.problem, moment);
-  if (prepared.is === 'done') return link(plan, prepared.record, moment.now);
-  return { do: 'submit', submission: prepared.submission };
+  if (prepared.is !== 'done') return { do: 'submit', submission: prepared.submission };
+  const linked = link(plan, prepared.record, moment.now);
+  return linked.do === 'write' ? { do: 'write', change: { ...linked.change, inherits: true } } : linked;
 }
 
 /**

@@ -2,8 +2,8 @@ import { isUnderWay } from '../../../kernel/status.ts';
 import { decideAndCommit } from '../../../ledger/commit.ts';
 import { fromMs, query, statement } from '../../../ledger/db/statement.ts';
 import type { Ledger } from '../../../ledger/ledger.ts';
-import type { PlanChange } from '../kernel/change.ts';
-import { isFinalPlan, type PlanRecord, reachedOf, requestKeyOf } from '../kernel/plan.ts';
+import { keyClosedBy, type PlanChange } from '../kernel/change.ts';
+import { isFinalPlan, type PlanRecord, reachedOf } from '../kernel/plan.ts';
 import type { PlanWork } from '../kernel/turn.ts';
 import { planColumns } from './read.ts';
 
@@ -76,7 +76,7 @@ export function writePlan(ledger: Ledger, change: PlanChange): Promise<{ due: bo
     isDue,
     dropsDrafts: isFinalPlan(after) || after.status === 'undoing',
     undo: after.undo,
-    closes: after.refusal && !before.refusal ? requestKeyOf(after, reached) : null,
+    closes: keyClosedBy(change),
     announces: after.status !== 'running',
   };
   // A turn that lost a race is not decided again here: the plan is still due, and gets another.
