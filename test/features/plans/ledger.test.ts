@@ -56,6 +56,15 @@ describe.skipIf(!hasPostgres)('plans in the ledger', () => {
     expect([await writePlan(ledger, link), await writePlan(ledger, link)]).toEqual([{ due: false }, null]);
   });
 
+  test("a plan cannot inherit another plan's success for a step that has been admitted", async () => {
+    const { submission, decide } = await contested('inherit');
+    const link = decide(await admit(submission));
+    expect([await writePlan(ledger, { ...link, inherits: true }), await writePlan(ledger, link)]).toEqual([
+      null,
+      { due: false },
+    ]);
+  });
+
   test('a plan stays due if its intent moved before the plan began to wait', async () => {
     const { submission, decide } = await contested('moved');
     const admission = await admit(submission);
