@@ -18,6 +18,7 @@ export function mayBeFromGap(record: IntentRecord, proof: Proof): boolean {
   // The reply to a send that the restore took, or that is older: the gap may have seen it, and whatever followed.
   const lateToken = proof.by === 'reply' ? proof.lateToken : undefined;
   if (lateToken && (!state.lost.includes(lateToken) || sendTimes.some((at) => at < restoredAt))) return true;
+  if (proof.by === 'reply' && (sendTimes.at(-1) ?? restoredAt) < restoredAt) return true;
   // It was sent after proof, or an operator's word, that the gap had done nothing under its ref.
   if (gap && !doubtfulGap(record) && sendTimes.some((at) => at >= gap.noticedAt)) return false;
 

@@ -99,7 +99,7 @@ export class Judge {
     for (const { type, data } of events) this.note(type === 'attempt_finished' ? `${data.kind} ${data.outcome}` : type);
   }
 
-  private isMisled(item: string): boolean {
+  isMisled(item: string): boolean {
     return this.misledItems.has(this.standing.subjectOf(item));
   }
 

@@ -43,7 +43,7 @@ function* want(world: World, kind: string, params, user?: string): Task<string |
   // A success offers a repeat where its action allows one.
   if (receipt?.status === 'succeeded' && world.dice.chance(0.5)) return receipt.id;
   yield world.dice.between(0, 3000);
-  const confirmed = yield* step(world, () => submit(world, { ...request, ...next.with }));
+  const confirmed = yield* step(world, () => submit(world, { ...request, ...next.with }), next.with.retry_of);
   if (confirmed.isNew && next.with.repeat_of) world.judge.note(`${kind} again`);
   return confirmed.receipt?.id;
 }
@@ -67,15 +67,17 @@ function* undoReceipt(world: World, id: string, retryOf: string | null): Task<ob
 }
 
 /** Sends a request. Once it has been answered, copies of it arrive at any later time. */
-function* step(world: World, send: () => Task<object | undefined>): Task<object> {
+function* step(world: World, send: () => Task<object | undefined>, retryOf?: string): Task<object> {
   const restores = world.restores.count;
   const admission = yield* send();
   if (!admission) return {};
   const { record, problem } = admission;
   // While it is not known what stands, a write that was never done is refused too. Its copy would be no second effect.
+  // A restore has reopened what it was to retry, so it has not been carried out, and its copy may be.
+  const isEarly = retryOf !== undefined && record?.intent.id === retryOf;
   if (
-    !problem ||
-    (problem.code === 'intent_superseded' && !(isSetter(problem.receipt) && problem.next.do === 'escalate'))
+    (!problem && !isEarly) ||
+    (problem?.code === 'intent_superseded' && !(isSetter(problem.receipt) && problem.next.do === 'escalate'))
   ) {
     for (const withinMs of [30_000, 200_000])
       world.time.spawn(lateCopy(world, send, record?.intent.id, withinMs, restores));

@@ -48,6 +48,8 @@ export class Standing {
   /** Whenever the ledger has heard of every effect that it can, even after an operator's wrong word, it must know which stand. */
   check(item: string): void {
     const { judge, restores } = this.world;
+    // Nothing can correct a wrong word about what a gap did.
+    if (judge.isMisled(item) && restores.hidAny(this.entriesOf(item))) return;
     const known = this.known(item) ?? [];
     if (known.some(([{ kind }]) => countedKinds.includes(kind))) return void this.checkCount(item, known);
     for (const [entry, record] of known) {

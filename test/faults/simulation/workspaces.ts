@@ -127,13 +127,12 @@ function files(edit, left: string[]) {
 
 /**
  * The first of `catalogs` is the workspace that a run starts and ends with. The rest are edits, and all are true of the
- * provider. A restored ledger cannot know where its gap's sends went or whether they had a key, so the `moves`, which
- * change that, are not made in a run with a restore.
+ * provider. A restored ledger cannot know where its gap's sends went, or whether and for how long they had a key. So
+ * the `moves`, which change that, are not made in a run with a restore.
  */
 export async function loadWorkspaces() {
   const edits = [
     {},
-    { windowMs: keyWindowMs / 4 },
     { wording: 'other' },
     { without: 'asked' },
     { rules: [{ id: 'look', actions: ['*'], when: 'params.amount % 2 == 0', effect: 'review' }] },
@@ -145,5 +144,8 @@ export async function loadWorkspaces() {
     await catalogOf(files({}, others)).catch(() => refused.push(kind));
   }
   const load = (some) => Promise.all(some.map((edit) => catalogOf(files(edit, refused))));
-  return { catalogs: await load(edits), moves: await load([{ host: 'two' }, { windowMs: 0 }, { lookups: false }]) };
+  return {
+    catalogs: await load(edits),
+    moves: await load([{ host: 'two' }, { windowMs: 0 }, { windowMs: keyWindowMs / 4 }, { lookups: false }]),
+  };
 }
