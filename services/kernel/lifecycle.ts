@@ -68,7 +68,9 @@ export function catchUp(before: IntentRecord, reached: Omit<State, 'erased' | 'f
 function changeTo(before: IntentRecord, now: number, patch: StatePatch, events: EventDraft[]): Change {
   const from = before.state.status;
   const to = patch.status ?? from;
-  const state: State = { ...before.state, parkedBy: null, ...patch, version: before.state.version + 1 };
+  // The end of a pause makes its intents due. So one stays parked for as long as it keeps the due time of its parking.
+  const parkedBy = patch.dueAt === undefined && !isFinal(to) ? before.state.parkedBy : null;
+  const state: State = { ...before.state, parkedBy, ...patch, version: before.state.version + 1 };
   // Evidence added to a final receipt leaves the receipt as it was.
   if (to !== from || !isFinal(from)) state.updatedAt = now;
   if (to !== from && isFinal(to)) Object.assign(state, onceFinal, { finishedAt: now });

@@ -35,3 +35,9 @@ test('no change can queue an intent that is in doubt, or move it where the lifec
   expect(() => advance(inDoubt, 0, { status: 'queued' })).toThrow(/may have an effect/);
   expect(() => advance(inDoubt, 0, { status: 'canceled' })).toThrow(/cannot go from running to canceled/);
 });
+
+test('an intent waits for its pause until it is given another due time', () => {
+  const parked = recordOf({ parkedBy: 'pause_1', dueAt: 3_600_000 });
+  const parkedAfter = (patch) => advance(parked, 0, patch).after.state.parkedBy;
+  expect([{}, { dueAt: 0 }, { status: 'canceled' }].map(parkedAfter)).toEqual(['pause_1', null, null]);
+});

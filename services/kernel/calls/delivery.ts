@@ -8,9 +8,9 @@ export const replaysMax = 8;
 
 /** Records what a caller tells of who got an intent's answer, or waits for it. Null: it is no news. */
 export function noteDelivery(record: IntentRecord, told: DeliveryRequest, now: number): Change | null {
-  const { call, parkedBy } = record.state;
+  const { call } = record.state;
   const news = newsIn(told, record, call ?? noCallFacts, now);
-  return news && advance(record, now, { parkedBy, call: { ...(call ?? noCallFacts), ...news } });
+  return news && advance(record, now, { call: { ...(call ?? noCallFacts), ...news } });
 }
 
 function newsIn(

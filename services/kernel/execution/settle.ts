@@ -229,12 +229,10 @@ function lateReply(record: IntentRecord, token: string, outcome: Outcome, moment
     return advance(record, now, patch, events);
   }
 
-  const unchanged = { lost, parkedBy: state.parkedBy };
-  if (outcome.outcome !== 'pending' || status === 'succeeded') return advance(record, now, unchanged, events);
+  if (outcome.outcome !== 'pending' || status === 'succeeded') return advance(record, now, { lost }, events);
   const at = { target: outcome.target ?? '', account: null };
   const pending = pendingAfter(unsettledIn(phase), at, (!state.erased && outcome.response) || null);
-  if (phase.is === 'sending')
-    return advance(record, now, { ...unchanged, phase: { ...phase, earlier: pending } }, events);
+  if (phase.is === 'sending') return advance(record, now, { lost, phase: { ...phase, earlier: pending } }, events);
   return (phase.is === 'ended' ? reopen : stayInDoubt)(record, moment, { lost, phase: pending }, events);
 }
 

@@ -83,6 +83,8 @@ export class Judge {
       this.fail(`a final receipt changed from ${was.status}`, after);
     }
     if (is.dueAt === null && is.finishedAt === null && is.status !== 'unknown') this.fail('never due again', after);
+    if (was.parkedBy && !is.parkedBy && is.dueAt === was.dueAt && is.dueAt > this.world.time.now + 600_000)
+      this.fail('it no longer waits for its pause, and is not due', after);
 
     const isClaim = is.phase.is === 'sending' && is.phase.token !== was.phase.token;
     if (isClaim && this.hasEarlierEffect(after)) this.fail('sent after it was overtaken', after);
