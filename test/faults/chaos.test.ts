@@ -222,6 +222,20 @@ describe('the judge', () => {
       expect([findingsOf(run)[finding].length, isClean(run)]).toEqual([1, false]);
     });
 
+    test.each([
+      ['cancel', 0],
+      ['another', 1],
+    ])('finds in a success that names a lost receipt with the ref of %s %i untruths', (ref, count) => {
+      const run = unwoundRun();
+      run.receipts.pop();
+      const lost = [
+        { id: 'cancel', ref },
+        { id: 'real', ref: 'cancel' },
+      ];
+      run.restores = [{ receipts: lost.map((each) => ({ ...each, item: 'a', status: 'succeeded' })), plans: [] }];
+      expect(findingsOf(run).disagreeing).toHaveLength(count);
+    });
+
     test('lets a success stand whose undo it took, but allows none twice', () => {
       const run = unwoundRun();
       run.receipts.pop();

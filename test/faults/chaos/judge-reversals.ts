@@ -40,6 +40,8 @@ export function judgeReversals(told: Told, effects: Effect[], receipts, plansByI
     const isUnheard = (effect: Effect) => byRef.get(effect.ref)?.status !== 'succeeded';
     const next = kind === 'return' ? undefined : later[0];
     if (!by) return !next || isUnheard(next) ? null : 'It is said to stand';
+    // A copy's last states can be ahead of its events, and so name a receipt that it lacks.
+    if (!byId.has(by) && next && losses.refsTaken.get(by) === next.ref) return null;
     const firstHeard = next && later.find((effect) => !isUnheard(effect));
     return by === byRef.get(firstHeard?.ref)?.id ? null : 'It is wrongly said to be superseded';
   }
