@@ -24,6 +24,7 @@ export class MemoryLedger {
   /** The chance of each fault. */
   trouble = 0;
   onChange = (_change: Change) => {};
+  private openIds: string[] | undefined;
   private readonly idsByKey = new Map<string, string[]>();
 
   constructor(
@@ -46,6 +47,12 @@ export class MemoryLedger {
     const isLost = strikes();
     yield isLost ? delay() : thereMs + delay();
     return isLost ? outage : result;
+  }
+
+  /** What is not final. It is asked for far more often than it changes. */
+  open(): IntentRecord[] {
+    this.openIds ??= [...this.records].flatMap(([id, { state }]) => (state.finishedAt === null ? id : []));
+    return this.openIds.map((id) => this.records.get(id));
   }
 
   history(key: string) {
@@ -72,6 +79,7 @@ export class MemoryLedger {
   }
 
   private keep(record: IntentRecord): void {
+    if (this.records.get(record.intent.id)?.state.finishedAt !== record.state.finishedAt) this.openIds = undefined;
     this.records.set(record.intent.id, {
       ...record,
       gap: this.restores.gapOf(record),
@@ -86,6 +94,7 @@ export class MemoryLedger {
     return () => {
       restoreTables();
       restoreLinks();
+      this.openIds = undefined;
       this.markGaps();
     };
   }

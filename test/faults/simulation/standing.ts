@@ -11,6 +11,8 @@ export const isReversible = ({ intent }: IntentRecord) => isReversibleKind(kindO
 
 /** The judge's part for effects that can be undone or replaced. What stands is read from the provider's order alone. */
 export class Standing {
+  private found = { count: 0, byItem: new Map<string, Entry[]>() };
+
   constructor(private readonly world: World) {}
 
   /** A return names its rental, by the id of the provider's entry. */
@@ -120,6 +122,13 @@ export class Standing {
   }
 
   private entriesOf(item: string): Entry[] {
+    const { entries } = this.world.provider;
+    if (this.found.count !== entries.length) this.found = { count: entries.length, byItem: new Map() };
+    if (!this.found.byItem.has(item)) this.found.byItem.set(item, this.findEntries(item));
+    return this.found.byItem.get(item);
+  }
+
+  private findEntries(item: string): Entry[] {
     const subject = this.subjectOf(item);
     const { entries } = this.world.provider;
     const ids = entries.flatMap((entry) => (entry.item === subject ? entry.id : []));

@@ -94,7 +94,7 @@ export class World {
     for (const executor of this.executors) executor.catalog = this.catalog;
     time.run(60_000);
     // As an executor does when it takes up a workspace.
-    for (const record of this.open()) {
+    for (const record of this.ledger.open()) {
       if (record.state.dueAt === null) this.ledger.touch(record, time.now);
     }
     time.run(calmMsMax, () => this.isAtRest());
@@ -120,12 +120,8 @@ export class World {
     return !selfSettling.includes(action.replace('things.', '')) || phase.target !== target;
   }
 
-  private open() {
-    return [...this.ledger.records.values()].filter(({ state }) => state.finishedAt === null);
-  }
-
   private isAtRest(): boolean {
-    return this.open().length === 0 && this.planner.isAtRest();
+    return this.ledger.open().length === 0 && this.planner.isAtRest();
   }
 
   /** The queue and the sweep in one: jobs come late, twice, out of order, and for intents that are not due. */
@@ -133,7 +129,7 @@ export class World {
     const { dice, time } = this;
     for (;;) {
       yield dice.between(0, 1500);
-      for (const record of this.open()) {
+      for (const record of this.ledger.open()) {
         const { dueAt, parkedBy } = record.state;
         if (parkedBy !== null && parkedBy !== this.pause && parkedBy !== this.restores.pause) {
           this.ledger.write({ before: record, after: unparked(record, time.now), events: [], at: time.now });
