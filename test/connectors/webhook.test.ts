@@ -14,7 +14,7 @@ test('a resend keeps its id and bytes, and is signed anew', async () => {
   onTestFinished(() => vi.useRealTimers());
   for (const laterMs of [0, 3_600_000]) {
     vi.setSystemTime(Date.now() + laterMs);
-    await connector.send({ event }, call);
+    await connector.send({ event }, { ...call, deadline: callOf().deadline });
     expect(receiver.requests.at(-1)).toMatchObject({ url: '/hooks/?team=1', headers: { 'webhook-id': call.ref } });
     expect(verify(receiver.requests.at(-1))).toEqual(event);
   }

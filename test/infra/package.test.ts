@@ -10,7 +10,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { root } from '../../infra/build.mjs';
 import { cleanEnv, clientFor } from '../support/service.ts';
 import { until } from '../support/until.ts';
-import { processesNaming, rawServer, receiptIn } from '../wrap/support.ts';
+import { processesNaming, rawServer, textIn } from '../wrap/support.ts';
 
 /** Without what `npm test` passes on, which would point npm back at this checkout. */
 const env = Object.fromEntries(
@@ -76,8 +76,8 @@ test('the packed tarball installs in an empty folder, goes from init to a succee
   const args = ['--no', '--', 'intentd', 'wrap', '--dir', join(folder, 'wraps'), '--', ...server.command];
   const client = new Client({ name: 'test', version: '1' });
   await client.connect(new StdioClientTransport({ command: 'npx', args, cwd: project, env, stderr: 'ignore' }));
-  const send = async () => receiptIn(await client.callTool({ name: 'send' }, { timeout: 120_000 })).replayed;
-  expect([await send(), await send(), server.effects().length]).toEqual([false, true, 1]);
+  const send = async () => textIn(await client.callTool({ name: 'send' }, { timeout: 120_000 })).slice(0, 8);
+  expect([await send(), await send(), server.effects().length]).toEqual(['Done.', 'Not run.', 1]);
   await client.close();
   await until(async () => (await processesNaming(join(folder, 'wraps'))).length === 0);
 });
