@@ -25,6 +25,6 @@ export function overlaps(it) {
     const plan = await planOnce(({ final }) => final);
     expect(doneTo(it.sandbox, id)).toEqual(['release', 'hold']);
     expect([plan.status, plan.next.do]).toEqual(['stopped', 'escalate']);
-    expect(plan.next.message).toMatch(/Undone: nothing.*overlapped.*Still standing: hold/);
+    expect(plan.next.message).toMatch(/Undone: nothing.*may have come before.*Still standing: hold/);
   });
 }
