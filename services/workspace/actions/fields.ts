@@ -3,7 +3,7 @@ import { didYouMean } from '../../kernel/text/suggest.ts';
 import { memberShape, type Shape } from '../cel/shape.ts';
 import type { SourceNode } from '../files/source-node.ts';
 
-function overlap(a: string, b: string): boolean {
+export function overlap(a: string, b: string): boolean {
   return a === b || a.startsWith(`${b}.`) || b.startsWith(`${a}.`);
 }
 

@@ -3,11 +3,11 @@ import { pathsIn } from '../cel/tree.ts';
 import type { SourceNode } from '../files/source-node.ts';
 import { type Context, compileParts } from '../templates/template.ts';
 import type { Declaration } from './declaration.ts';
+import { overlap } from './fields.ts';
 
 // An undo is known by its key. If two effects could give it the same key, one undo would be taken for the undo of both.
 
 /** Of two dotted paths: one is the other, or holds it. */
-const overlap = (a: string, b: string): boolean => `${a}.`.startsWith(`${b}.`) || `${b}.`.startsWith(`${a}.`);
 
 function keyFieldsOf({ entry, shape }: Declaration): string[] {
   if (entry.key !== 'all') return entry.key === 'none' ? [] : entry.key;
